@@ -1,0 +1,1 @@
+"""Measuring whether an assignment is fit to hand out."""

@@ -1,0 +1,58 @@
+"""Looking for solution text in what students receive."""
+
+import html
+import io
+import json
+import tokenize
+from collections.abc import Iterable, Iterator, Mapping
+
+from headwork.course import Assignment
+
+# Shorter lines, such as ``x = self.norm(x)``, turn up in any code by chance.
+TELLING_LINES, TELLING_REGION = 44, 20
+
+
+def leaks(release: Mapping[str, bytes], assignments: Iterable[Assignment]) -> Iterator[str]:
+    """Compares without white space or comments, so that reformatting hides nothing."""
+    texts = {name: _squeezed(_text_of(name, data)) for name, data in release.items()}
+    for assignment in assignments:
+        for region in assignment.solution.regions:
+            if region.exercise in assignment.given:
+                continue
+            pieces = list(_telling_pieces(assignment.solution.region_text(region)))
+            for name, text in texts.items():
+                if found := next((piece for piece in pieces if piece in text), None):
+                    yield f"{name} holds part of {assignment.name}'s {region.exercise}: {found}"
+
+
+def _telling_pieces(region: str) -> Iterator[str]:
+    """The whole region, and each shortest run of lines that is long enough to give it away."""
+    lines = [line for line in map(_squeezed, _without_comments(region)) if line]
+    if len(whole := "".join(lines)) >= TELLING_REGION:
+        yield whole.removeprefix("return") if len(whole) >= TELLING_LINES else whole
+    for start in range(len(lines)):
+        run = ""
+        for line in lines[start:]:
+            run += line
+            if len(run) >= TELLING_LINES:
+                yield run
+                break
+
+
+def _without_comments(code: str) -> list[str]:
+    lines = [line.strip() for line in code.splitlines()]
+    for token in tokenize.generate_tokens(io.StringIO("\n".join(lines) + "\n").readline):
+        if token.type == tokenize.COMMENT:
+            lines[token.start[0] - 1] = lines[token.start[0] - 1][: token.start[1]]
+    return lines
+
+
+def _text_of(name: str, data: bytes) -> str:
+    if name.endswith(".ipynb"):
+        return "".join("".join(cell["source"]) for cell in json.loads(data)["cells"])
+    text = data.decode(errors="ignore")
+    return html.unescape(text) if name.endswith(".html") else text
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())

@@ -1,0 +1,135 @@
+"""The single experiments of an audit. Each returns what was wrong, and may run in a worker."""
+
+import contextlib
+from dataclasses import dataclass
+
+from headwork.audit.mutants import Mutant
+from headwork.checks.bounds import FALSE_ALARM, PER_ASSIGNMENT
+from headwork.course import Breach, Mistake
+from headwork.grading.examiner import Finding
+from headwork.grading.grader import Grader
+from headwork.grading.sitting import Sitting
+from headwork.intake.programs import Work, program_of
+from headwork.program import Program
+from headwork.result import ExerciseResult, Result, Status
+from headwork.sandbox.runners import Loading
+
+CORE_COST = 1 / 3
+
+
+@dataclass(frozen=True)
+class Version:
+    """One version of the whole file."""
+
+    name: str
+    program: Program
+    exercise: str = ""  # the one that is wrong
+    killer: str = ""  # a test that caught it, to try first with other seeds
+    dangerous: bool = False  # it loops or crashes, so it needs a process of its own
+
+
+def version(grader: Grader, name: str, source: str) -> Version:
+    return Version(name, program_of(source, f"{grader.assignment.name}.py"))
+
+
+def try_correct(grader: Grader, correct: Version) -> list[str]:
+    result = grader.grade(Work(correct.program), correct.name)
+    problems = [f"{correct.name}: {note}" for note in result.notes]
+    problems += [f"{correct.name} {_fails(each)}" for each in result.exercises if not each.passed]
+    problems += [
+        f"{correct.name} passes {each.name} only on top of the reference"
+        for each in result.exercises
+        if each.regraded_with
+    ]
+    with contextlib.closing(grader.runner(Loading(correct.program))) as runner:
+        for name in grader.assignment.exercises:
+            sitting = Sitting(grader.assignment, name, runner)
+            if diagnosis := grader.diagnostician.diagnose(name, sitting.ask):
+                problems.append(f"{correct.name} is diagnosed with {diagnosis.mistake!r} in {name}")
+    return problems
+
+
+def try_worthless(grader: Grader, worthless: Version) -> list[str]:
+    result = grader.grade(Work(worthless.program), worthless.name)
+    problems = [f"{worthless.name}: {note}" for note in result.notes]
+    for each in result.exercises:
+        if earners := [t.name for t in each.tests if t.score]:
+            problems.append(f"{worthless.name} earns points in {each.name}: {', '.join(earners)}")
+        elif worthless.name == "the starter" and each.status is not Status.NOT_STARTED:
+            problems.append(f"the starter's {each.name} is {each.status}, not 'not started'")
+    return problems + _faults(result, worthless.name)
+
+
+def try_wrong(grader: Grader, wrong: Breach) -> tuple[list[str], Version]:
+    name = f"{wrong.exercise}: {wrong.name!r}"
+    program = version(grader, name, wrong.apply(grader.assignment.solution)).program
+    only = None if isinstance(wrong, Mistake) else [wrong.exercise]
+    result = grader.grade(Work(program), name, only=only)
+    own = result.exercise(wrong.exercise)
+    problems = [f"{name}: {note}" for note in result.notes] + _faults(result, name)
+    problems += [f"{name} also {_fails(e)}" for e in result.exercises if e != own and not e.passed]
+    if any("NameError" in test.evidence for test in own.tests):
+        problems.append(f"{name} raises NameError, which proves nothing about the tests")
+    if own.passed:
+        problems.append(f"{name} loses no points")
+    elif isinstance(wrong, Mistake):
+        if own.mistake != wrong.name:
+            problems.append(f"{name} is diagnosed as {own.mistake!r}")
+        lost = 1 - own.score / own.max_score
+        if not wrong.edge_case and lost < CORE_COST - 1e-3:
+            problems.append(f"{name} costs {lost:.0%}; a core misconception must cost a third")
+    killer = own.failures[0].name if own.failures else ""
+    fatal = own.status in (Status.OUT_OF_TIME, Status.OUT_OF_MEMORY)
+    return problems, Version(name, program, wrong.exercise, killer, fatal)
+
+
+def try_mutant(grader: Grader, job: tuple[Mutant, float]) -> tuple[Mutant, Status]:
+    mutant, seconds = job
+    program = version(grader, mutant.name, mutant.source).program
+    finding = _first_failure(grader, Version(mutant.name, program, mutant.exercise), seconds)
+    return mutant, finding.status if finding else Status.PASSED
+
+
+def try_seed(grader: Grader, job: tuple[int, list[Version], list[Version]]) -> list[str]:
+    """This is the staff's own code, so it runs in our process, which is many times faster."""
+    seed, correct, wrong = job
+    sandboxed = grader.reseeded(seed)
+    direct = sandboxed.in_process()
+    problems = []
+    for each in correct:
+        result = direct.grade(Work(each.program), each.name)
+        problems += [f"{each.name} {_fails(e)}" for e in result.exercises if not e.passed]
+    for each in wrong:
+        if _first_failure(sandboxed if each.dangerous else direct, each) is None:
+            problems.append(f"{each.name} loses no points")
+    return [f"with seed {seed}, {problem}" for problem in problems]
+
+
+def measure_solution(grader: Grader, solution: Version) -> tuple[dict[str, float], int, list[str]]:
+    """The CPU time of each exercise, and the number of statistical bounds that are applied."""
+    seconds, bounds = {}, 0
+    with contextlib.closing(grader.runner(Loading(solution.program))) as runner:
+        for name, cases in grader.cases.items():
+            sitting = Sitting(grader.assignment, name, runner)
+            sitting.take(grader.examiner, cases)
+            seconds[name] = sitting.spent
+            bounds += sum(finding.bounds for finding in sitting.findings)
+    too_many = bounds * FALSE_ALARM >= PER_ASSIGNMENT
+    return seconds, bounds, [f"{bounds} statistical bounds are too many"] if too_many else []
+
+
+def _first_failure(grader: Grader, wrong: Version, seconds: float | None = None) -> Finding | None:
+    cases = sorted(grader.cases[wrong.exercise], key=lambda case: case.name != wrong.killer)
+    with contextlib.closing(grader.runner(Loading(wrong.program))) as runner:
+        sitting = Sitting(grader.assignment, wrong.exercise, runner, seconds)
+        findings = (grader.examiner.examine(case, sitting.ask) for case in cases)
+        return next((finding for finding in findings if not finding.passed), None)
+
+
+def _fails(exercise: ExerciseResult) -> str:
+    test = exercise.failures[0]
+    return f"fails {exercise.name} in {test.name}: {' '.join(test.evidence.split()) or test.status}"
+
+
+def _faults(result: Result, name: str) -> list[str]:
+    return [f"{name} {_fails(e)}" for e in result.exercises if e.status is Status.GRADER_FAULT]

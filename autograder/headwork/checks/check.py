@@ -1,0 +1,113 @@
+"""The ``check`` fixture: it sends probes out, and judges what comes back."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from torch import Tensor
+
+from headwork.checks.bounds import plausible
+from headwork.checks.compare import Tolerance, describe, first_difference, shape_of
+from headwork.checks.probing import Probe
+
+_DEFAULT = Tolerance()
+
+
+class Check:
+    """Lives in the trusted process, for one run of one test.
+
+    ``student`` runs a probe on the submission. ``both`` runs one on the submission and on the
+    reference; it is also told how many came before, since the reference's outputs are kept.
+    """
+
+    def __init__(
+        self, student: Callable[[Probe], Any], both: Callable[[Probe, int], tuple[Any, Any]]
+    ) -> None:
+        self._student = student
+        self._both = both
+        self._compared = 0
+        self._probe: Probe | None = None
+        self.output: Any = None  # the student's latest
+        self.bounds = 0  # statistical bounds applied so far
+
+    def run(self, probe: Probe) -> Any:
+        """What the probe returns for the student's code. Tuples and sets come back as lists."""
+        self._probe = probe
+        self.output = self._student(probe)
+        return self.output
+
+    def both(self, probe: Probe) -> tuple[Any, Any]:
+        """The student's output and the reference's.
+
+        The reference runs once per class, so this probe must not depend on a student's output.
+        """
+        self._probe = probe
+        self._compared += 1
+        self.output, expected = self._both(probe, self._compared)
+        return self.output, expected
+
+    def matches_reference(
+        self,
+        probe: Probe,
+        names: Sequence[str] = (),
+        *,
+        rtol: float = _DEFAULT.relative,
+        atol: float = _DEFAULT.absolute,
+    ) -> Any:
+        """Demand the reference's output, and return the student's. ``names`` label a tuple."""
+        actual, expected = self.both(probe)
+        difference = first_difference(actual, expected, Tolerance(rtol, atol), names=names)
+        self.that(difference is None, f"{difference}")
+        return actual
+
+    def equal(
+        self,
+        actual: Any,
+        expected: Any,
+        name: str = "the result",
+        *,
+        rtol: float = _DEFAULT.relative,
+        atol: float = _DEFAULT.absolute,
+    ) -> None:
+        """Demand a value that the test worked out itself."""
+        difference = first_difference(actual, expected, Tolerance(rtol, atol), name)
+        self.that(difference is None, f"{difference}")
+
+    def that(self, condition: object, evidence: str) -> None:
+        """Demand anything else. ``evidence`` says what was seen."""
+        if not condition:
+            raise AssertionError(evidence)
+
+    def unchanged(self, probe: Probe) -> None:
+        """Demand that a probe which returns ``changed_arguments(...)`` names none."""
+        changed = self.run(probe)
+        self.that(changed == [], f"the call modified {', '.join(changed)}")
+
+    def share(
+        self, hits: int, trials: int, expected: float | tuple[float, float], what: str
+    ) -> None:
+        """Demand that chance explains ``hits`` in ``trials`` independent trials.
+
+        ``expected`` is a range where the contract leaves freedom. ``what`` completes the sentence
+        "2.0% of ...", as in "selected tokens were replaced at random".
+        """
+        low, high = expected if isinstance(expected, tuple) else (expected, expected)
+        hits, trials = int(hits), int(trials)
+        self.bounds += 1
+        wanted = " to ".join(dict.fromkeys(f"{100 * end:.3g}%" for end in (low, high)))
+        self.that(
+            plausible(hits, trials, low, high),
+            f"{hits / max(trials, 1):.1%} of {what} ({hits:,} of {trials:,}); expected {wanted}",
+        )
+
+    def inputs(self) -> str:
+        """The latest probe's inputs: the tensors, numbers and lists that it closes over."""
+        if not inspect.isfunction(self._probe):
+            return ""
+        shown = []
+        for name, value in inspect.getclosurevars(self._probe).nonlocals.items():
+            if isinstance(value, Tensor):
+                shown.append(f"{name} {shape_of(value)}")
+            elif isinstance(value, int | float | str | list | tuple | set) and "seed" not in name:
+                shown.append(f"{name}={describe(value)}")
+        return ", ".join(shown)

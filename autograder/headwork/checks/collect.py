@@ -1,0 +1,143 @@
+"""Collecting an assignment's tests with pytest, once, so that they can run for a whole class."""
+
+import contextlib
+import importlib
+import inspect
+import io
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from headwork.checks.check import Check
+from headwork.checks.draw import Draw
+from headwork.checks.marks import Mark
+from headwork.checks.probing import Probe
+from headwork.errors import UserError
+
+PUBLIC_TESTS, HIDDEN_TESTS, PROBES = "test_public.py", "test_hidden.py", "probes.py"
+_SETTINGS = Path(__file__).with_name("pytest.ini")
+
+
+@dataclass(frozen=True)
+class Case:
+    """One test, with one set of parameters."""
+
+    name: str
+    label: str
+    hidden: bool
+    mark: Mark
+    function: Callable[..., None]
+    parameters: dict[str, Any]
+    fixtures: tuple[str, ...]
+
+    @property
+    def key(self) -> str:
+        return f"{'hidden' if self.hidden else 'public'}::{self.name}"
+
+    def run(self, check: Check, seed: int) -> None:
+        offered = {"check": check, "draw": Draw(seed, self.key)}
+        self.function(**self.parameters, **{name: offered[name] for name in self.fixtures})
+
+
+@dataclass(frozen=True)
+class Suite:
+    cases: list[Case]
+    telltales: dict[str, dict[str, Callable[[Draw], Probe]]]  # by exercise, then by name
+
+
+def collect(public: Path, private: Path | None) -> Suite:
+    files = [public / PUBLIC_TESTS, *([private / HIDDEN_TESTS] if private else [])]
+    for file in files:
+        if not file.is_file():
+            raise UserError(f"{file} is missing; every assignment needs it.")
+    collector = _Collector()
+    with _importing_from([file.parent for file in files]):
+        for file in files:
+            collector.read(file)
+        probes = vars(importlib.import_module("probes")) if (public / PROBES).is_file() else {}
+    telltales: dict[str, dict[str, Callable[[Draw], Probe]]] = {}
+    for name, value in probes.items():
+        if inspect.isfunction(value) and (exercise := getattr(value, "headwork_telltale", None)):
+            telltales.setdefault(exercise, {})[name] = value
+    return Suite([case_of(item) for item in collector.items], telltales)
+
+
+def case_of(item: pytest.Function) -> Case:
+    function = item.obj
+    mark, label = getattr(function, "headwork_mark", None), inspect.getdoc(function)
+    if mark is None or not label:
+        raise UserError(f"{item.path}: give {item.name} a docstring and an @exercise decorator.")
+    if any(item.get_closest_marker(marker) for marker in ("skip", "skipif", "xfail")):
+        raise UserError(f"{item.path}: {item.name} is graded, so remove its skip or xfail mark.")
+    parameters = dict(item.callspec.params) if hasattr(item, "callspec") else {}
+    fixtures = tuple(n for n in inspect.signature(function).parameters if n not in parameters)
+    if unknown := set(fixtures) - {"check", "draw"}:
+        raise UserError(
+            f"{item.path}: {item.name} asks for the fixture {min(unknown)}; graded tests get "
+            f"only check and draw, so call a plain function instead."
+        )
+    label = " ".join(label.split("\n\n")[0].split())
+    hidden = item.path.name != PUBLIC_TESTS
+    return Case(item.name, label, hidden, mark, function, parameters, fixtures)
+
+
+class _Collector:
+    """A pytest plugin that keeps what is collected."""
+
+    def __init__(self) -> None:
+        self.items: list[pytest.Function] = []
+        self.errors: list[str] = []
+
+    def read(self, file: Path) -> None:
+        options = [
+            *("--collect-only", "--noconftest", "--import-mode=importlib", "--capture=no"),
+            "--assert=plain",  # a rewritten assert would print the hidden test's source
+            "--disable-plugin-autoload",
+            *("-p", "no:cacheprovider", "-p", "no:faulthandler", "--tb=native"),
+            *(
+                "-c",
+                str(_SETTINGS),
+                "--rootdir",
+                str(file.parent),
+                "--confcutdir",
+                str(file.parent),
+            ),
+        ]
+        with contextlib.redirect_stdout(io.StringIO()):
+            code = pytest.main([*options, str(file)], plugins=[self])
+        if self.errors or code not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+            reason = self.errors[0] if self.errors else f"pytest ended with {code!r}"
+            raise UserError(f"{file} does not load ({reason}); correct it.")
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self.errors.append(report.longreprtext.strip().splitlines()[-1].removeprefix("E   "))
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        if isinstance(item, pytest.Function):
+            self.items.append(item)
+
+
+@contextlib.contextmanager
+def _importing_from(folders: Sequence[Path]) -> Iterator[None]:
+    """Import from these folders, and forget the modules afterwards.
+
+    cloudpickle sends by value whatever cannot be imported, so their helpers travel with a probe,
+    and the next assignment may use the same module names.
+    """
+    path, before, bytecode = sys.path.copy(), set(sys.modules), sys.dont_write_bytecode
+    sys.path[:0] = map(str, folders)
+    sys.dont_write_bytecode = True
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.path[:], sys.dont_write_bytecode = path, bytecode
+        for name in set(sys.modules) - before:
+            file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
+            if file and Path(file).parent in folders:
+                del sys.modules[name]

@@ -1,0 +1,46 @@
+"""The ``headwork`` command.
+
+Each command imports what it needs when it runs: torch takes seconds, and ``--help`` should not.
+"""
+
+import importlib.util
+import io
+import sys
+
+import typer
+
+from headwork.cli import author, everyone
+from headwork.errors import UserError
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Headwork: an autograded Transformers course.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback(invoke_without_command=True)(everyone.global_options)
+    commands = everyone.COMMANDS
+    if importlib.util.find_spec("headwork.release"):  # a student release has no staff rooms
+        commands = commands | author.COMMANDS
+    for name, command in commands.items():
+        app.command(name)(command)
+    return app
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # not every terminal can show a tick
+            stream.reconfigure(errors="replace")
+    try:
+        build_app()(prog_name="headwork")
+    except UserError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        if not error.filename:
+            raise
+        print(f"Cannot use {error.filename} ({error.strerror}); check the path.", file=sys.stderr)
+        sys.exit(2)

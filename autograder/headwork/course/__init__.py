@@ -1,0 +1,20 @@
+"""Courses on disk: manifests, solution regions and libraries of known mistakes."""
+
+from headwork.course.folders import Assignment, Course, find_course
+from headwork.course.manifest import Exercise, Limits, Manifest
+from headwork.course.mistakes import Breach, Library, Mistake, load_library
+from headwork.course.solution import Solution
+
+__all__ = [
+    "Assignment",
+    "Breach",
+    "Course",
+    "Exercise",
+    "Library",
+    "Limits",
+    "Manifest",
+    "Mistake",
+    "Solution",
+    "find_course",
+    "load_library",
+]

@@ -1,0 +1,32 @@
+"""Reading people's text, and writing files that are never seen half done."""
+
+import os
+from pathlib import Path
+
+from headwork.errors import UserError
+
+ENGINE = Path(__file__).resolve().parent
+
+
+def decode(data: bytes) -> str:
+    """The text of a file as an editor or a spreadsheet saved it, with Unix line ends."""
+    from bs4 import UnicodeDammit
+
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path) -> str:
+    """The text of a file that a user named."""
+    try:
+        return decode(path.read_bytes())
+    except OSError as error:
+        raise UserError(f"Cannot read {path} ({error.strerror}); check the path.") from error
+
+
+def write_atomically(path: Path, data: str | bytes) -> None:
+    """Write beside the target and rename, so that a kill leaves the old file or the new one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_bytes(data.encode(errors="replace") if isinstance(data, str) else data)
+    os.replace(partial, path)

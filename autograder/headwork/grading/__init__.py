@@ -1,0 +1,1 @@
+"""Assignment + submission + seed → result. Every command that gives a score comes through here."""

@@ -1,0 +1,78 @@
+"""Spreading work over processes that each hold a grader."""
+
+import itertools
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent import futures
+from typing import Any, TypeVar
+
+from headwork.grading.grader import Grader
+from headwork.sandbox.launcher import Launcher, can_fork
+
+T = TypeVar("T")
+R = TypeVar("R")
+_grader: Grader  # in a worker
+
+
+class Pool:
+    """Forked workers share the grader's collected tests, its answers and its fork server."""
+
+    def __init__(self, grader: Grader, jobs: int) -> None:
+        self._grader = grader
+        self._jobs = jobs
+        self._executor: futures.ProcessPoolExecutor | None = None
+        if jobs > 1:
+            recipe = (grader.assignment, grader.examiner.seed, grader.secrets)
+            self._executor = futures.ProcessPoolExecutor(
+                jobs,
+                multiprocessing.get_context("fork" if can_fork() else "spawn"),
+                initializer=_adopt if can_fork() else _build,
+                initargs=(grader,) if can_fork() else recipe,  # type: ignore[arg-type]
+            )
+            self._executor.submit(int).result()  # fork now, before the caller starts any thread
+
+    def map(self, function: Callable[[Grader, T], R], items: Iterable[T]) -> Iterator[R]:
+        """Results as they finish. Only a few items are in flight, however many there are."""
+        if self._executor is None:
+            yield from (function(self._grader, item) for item in items)
+            return
+        waiting = iter(items)
+        running: set[futures.Future[R]] = set()
+        while True:
+            for item in itertools.islice(waiting, 2 * self._jobs - len(running)):
+                running.add(self._executor.submit(_call, function, item))
+            if not running:
+                return
+            done, running = futures.wait(running, return_when=futures.FIRST_COMPLETED)
+            yield from (future.result() for future in done)
+
+    def close(self) -> None:
+        if self._executor:
+            # After Ctrl-C, nobody wants to wait for a looping submission.
+            for worker in list(self._executor._processes.values()):
+                worker.terminate()
+            self._executor.shutdown(cancel_futures=True)
+
+
+def _adopt(grader: Grader) -> None:
+    global _grader
+    _grader = grader
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+
+
+def _build(assignment: Any, seed: int, secrets: Any) -> None:
+    _adopt(Grader(assignment, seed, Launcher(assignment.manifest.preload), secrets=secrets))
+
+
+def _die_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _call(function: Callable[[Grader, T], R], item: T) -> R:
+    return function(_grader, item)

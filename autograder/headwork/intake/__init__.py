@@ -1,0 +1,1 @@
+"""From the files that people hand in to programs that can be graded."""

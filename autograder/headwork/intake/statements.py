@@ -1,0 +1,148 @@
+"""Cutting source into top-level statements, so that one with a syntax error costs only itself."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator
+
+from headwork.program import Statement
+
+_STARTS_STATEMENT = re.compile(r"(?!(?:else|elif|except|finally)\b)[^\s#)\]}]")
+_STARTS_DEFINITION = re.compile(r"(?:async\s+)?(?:def|class)\s+(\w+)")
+_MAY_CONTINUE = re.compile("never closed|unterminated triple|unexpected EOF|expected an indented")
+MAX_CONTINUATIONS = 200
+
+
+def split(source: str, file: str) -> list[Statement]:
+    lines = source.replace("\0", "").split("\n")
+    with warnings.catch_warnings(action="ignore"):
+        whole = _parse(lines)
+        if isinstance(whole, ast.Module):
+            return list(_statements(whole, lines, file, 0))
+        return list(_salvage(lines, file))
+
+
+def _parse(lines: list[str]) -> ast.Module | SyntaxError:
+    try:
+        return ast.parse("\n".join(lines) + "\n")
+    except SyntaxError as error:
+        return error
+    except (ValueError, RecursionError, MemoryError):
+        return SyntaxError("it is too complex to read")
+
+
+def _salvage(lines: list[str], file: str) -> Iterator[Statement]:
+    """Parse the blocks that begin at the margin one by one.
+
+    A parser's own error recovery is no use here: after an unclosed docstring it reads all later
+    code as strings. A block takes in the following ones only if it then parses.
+    """
+    starts = sorted({0} | {n for n, line in enumerate(lines) if _STARTS_STATEMENT.match(line)})
+    starts = [n for n, last in zip(starts, [None, *starts], strict=False) if _new(lines, last)]
+    stops = [*starts[1:], len(lines)]
+    index = 0
+    while index < len(starts):
+        start, block = starts[index], lines[starts[index] : stops[index]]
+        parsed = first = _parse(block)
+        if isinstance(parsed, SyntaxError) and re.search(r"[!%?]", "".join(block)):
+            block = _without_magics(block)
+            parsed = _parse(block)
+        last = index
+        while _may_continue(parsed) and last + 1 < min(len(starts), index + MAX_CONTINUATIONS):
+            last += 1
+            block = lines[start : stops[last]]
+            parsed = _parse(block)
+        if isinstance(parsed, ast.Module):
+            yield from _statements(parsed, block, file, start)
+            index = last + 1
+        else:
+            assert isinstance(first, SyntaxError)
+            yield _broken(lines[start : stops[index]], first, file, start)
+            index += 1
+
+
+def _new(lines: list[str], previous_start: int | None) -> bool:
+    return previous_start is None or not lines[previous_start].startswith("@")
+
+
+def _may_continue(parsed: ast.Module | SyntaxError) -> bool:
+    return isinstance(parsed, SyntaxError) and bool(_MAY_CONTINUE.search(parsed.msg))
+
+
+def _without_magics(block: list[str]) -> list[str]:
+    """``!pip`` and ``%`` lines become ``pass``, line for line."""
+    if not any(re.search(r"^\s*(\w+\s*=\s*)?[!%?]|\?\s*$", line) for line in block):
+        return block
+    from IPython.core.inputtransformer2 import TransformerManager
+
+    try:
+        plain = TransformerManager().transform_cell("\n".join(["pass", *block]))
+    except (SyntaxError, RuntimeError, IndexError):
+        return block
+    return re.sub(r"(?m)^([ \t]*).*\bget_ipython\(\)\..*$", r"\1pass", plain).split("\n")[1:]
+
+
+def _broken(block: list[str], error: SyntaxError, file: str, offset: int) -> Statement:
+    names = [match[1] for line in block if (match := _STARTS_DEFINITION.match(line))]
+    reason = re.sub(r" \(detected at line \d+\)| on line \d+", "", error.msg)
+    line = offset + min(error.lineno or 1, len(block))
+    return Statement(
+        file,
+        offset + 1,
+        "\n".join(block),
+        name=names[0] if names else None,
+        syntax_error=f"{file}, line {line} has a syntax error ({reason})",
+    )
+
+
+def _statements(tree: ast.Module, lines: list[str], file: str, offset: int) -> Iterator[Statement]:
+    for node in tree.body:
+        if isinstance(node, ast.Pass):
+            continue
+        first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+        own = [line.encode(errors="replace") for line in lines[first - 1 : node.end_lineno]]
+        own[-1] = own[-1][: node.end_col_offset]  # columns count bytes
+        own[0] = own[0][node.col_offset :]
+        definition = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
+        source = b"\n".join(own).decode(errors="replace")
+        yield Statement(
+            file,
+            offset + first,
+            source,
+            name=getattr(node, "name", None) if definition else None,
+            essential=definition or _is_import(node) or _is_constant(node),
+            stub=definition and "NotImplementedError" in source and _is_stub(node),
+            imports=tuple(_imports(node)) if "import" in source else (),
+        )
+
+
+def _is_import(node: ast.stmt) -> bool:
+    if isinstance(node, ast.Try):
+        return all(map(_is_import, node.body))
+    return isinstance(node, ast.Import | ast.ImportFrom)
+
+
+def _is_constant(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Assign | ast.AnnAssign) and not any(
+        isinstance(part, ast.Call | ast.comprehension) for part in ast.walk(node)
+    )
+
+
+def _is_stub(node: ast.stmt) -> bool:
+    """Whether a function, or a class's method, holds nothing but ``raise NotImplementedError``."""
+    if isinstance(node, ast.ClassDef):
+        return any(map(_is_stub, node.body))
+    if not isinstance(node, ast.FunctionDef):
+        return False
+    body = node.body[1:] if ast.get_docstring(node, clean=False) is not None else node.body
+    return len(body) == 1 and ast.unparse(body[0]).startswith("raise NotImplementedError")
+
+
+def _imports(node: ast.stmt) -> Iterator[str]:
+    """Every dotted name that is imported. Relative ones keep their leading dots."""
+    for part in ast.walk(node):
+        if isinstance(part, ast.Import):
+            yield from (alias.name for alias in part.names)
+        elif isinstance(part, ast.ImportFrom):
+            module = "." * part.level + (f"{part.module}." if part.module else "")
+            yield from (module + alias.name for alias in part.names)

@@ -1,0 +1,181 @@
+"""Folders and zip files as one kind of tree, read within limits.
+
+Nothing is ever unpacked to disk, so no path in an archive can escape. Links are never followed.
+"""
+
+import functools
+import io
+import os
+import stat
+import unicodedata
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from headwork.errors import UserError
+
+MAX_FILE = 100 * 2**20  # one script, notebook or zip inside a submission
+MAX_UNPACKED = 300 * 2**20  # all of these in one submission
+MAX_CODE_FILES = 500  # scripts and notebooks in one submission
+MAX_ENTRIES = 300_000  # in one zip or folder, counting what is ignored
+MAX_DEPTH = 3  # zips inside zips
+
+_JUNK = {"__macosx", "__pycache__", "site-packages", "dist-packages", "node_modules", "conda-meta"}
+_JUNK |= {"thumbs.db", "desktop.ini"}
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+_CHECKER_MARK = ("headwork", "sandbox", "wire.py")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One file, not yet read."""
+
+    path: PurePosixPath
+    size: int
+    read: Callable[[], bytes]
+    link: bool = False
+
+    def moved(self, path: PurePosixPath) -> "Entry":
+        return Entry(path, self.size, self.read, self.link)
+
+
+def entries_of(path: Path, skip: Path | None = None) -> list[Entry]:
+    """The files in a folder or a zip, less the clutter. Empty folders are listed as ``name/.``"""
+    if path.is_dir():
+        return _without_clutter(list(_walk(path, skip)))
+    return unzipped(path, path.name)
+
+
+def file_entry(path: Path) -> Entry:
+    return Entry(PurePosixPath(path.name), path.stat().st_size, path.read_bytes)
+
+
+def unzipped(source: Path | io.BytesIO, name: str) -> list[Entry]:
+    try:
+        archive = zipfile.ZipFile(source)
+    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError) as error:
+        raise UserError(f"{name} is cut short or is not a zip file; get a fresh copy.") from error
+    if len(archive.filelist) > MAX_ENTRIES:
+        raise UserError(f"{name} holds more than {MAX_ENTRIES:,} files; zip only the work.")
+    entries = []
+    for member in archive.filelist:
+        parts = [part for part in _name_of(member).split("/") if part not in ("", ".", "..")]
+        if parts:
+            path = PurePosixPath(*parts, *([EMPTY] if member.filename.endswith("/") else []))
+            read = functools.partial(_read_member, archive, member, name)
+            entries.append(Entry(path, member.file_size, read, _is_link(member)))
+    return _without_clutter(entries)
+
+
+EMPTY = "<folder>"  # the last part of an entry that stands for a folder
+
+
+def code_files(entries: list[Entry]) -> tuple[dict[PurePosixPath, bytes], list[str]]:
+    """One submission's scripts and notebooks, those in zips included, and notes on the rest."""
+    files: dict[PurePosixPath, bytes] = {}
+    notes: list[str] = []
+    ignored: list[str] = []
+    pending, unpacked, count = [(entry, 0) for entry in entries], 0, 0
+    while pending:
+        entry, depth = pending.pop()
+        suffixes = {suffix.lower() for suffix in entry.path.suffixes[-2:]}
+        packed = entry.path.suffix.lower() == ".zip"
+        if not (packed or suffixes & {".py", ".ipynb"}) or entry.path.suffix == ".pyc":
+            ignored += [entry.path.name] if entry.path.name != EMPTY else []
+        elif entry.link:
+            notes.append(f"{entry.path.name} is a link, which is not followed; hand in the file.")
+        elif entry.size > MAX_FILE:
+            notes.append(f"{entry.path.name} is over {MAX_FILE >> 20} MB, so it was not read.")
+        elif packed and depth >= MAX_DEPTH:
+            notes.append(f"{entry.path.name} lies {MAX_DEPTH} zips deep, so it was not read.")
+        else:
+            unpacked, count = unpacked + entry.size, count + 1
+            _check_totals(unpacked, count)
+            try:
+                if packed:
+                    inner = unzipped(io.BytesIO(entry.read()), entry.path.name)
+                    home = entry.path.with_suffix("")
+                    pending += [(each.moved(home / each.path), depth + 1) for each in inner]
+                else:
+                    files[entry.path] = entry.read()
+            except (UserError, OSError) as problem:
+                notes.append(str(problem))
+    if not files and not notes:
+        found = f"Found only {', '.join(sorted(ignored)[:5])}" if ignored else "Found no files"
+        notes.append(f"{found}; the work must be a .py script or an .ipynb notebook.")
+    return files, notes[:10]
+
+
+def _check_totals(unpacked: int, count: int) -> None:
+    if unpacked > MAX_UNPACKED:
+        raise UserError(f"It unpacks to over {MAX_UNPACKED >> 20} MB; hand in only the work.")
+    if count > MAX_CODE_FILES:
+        raise UserError(f"It has over {MAX_CODE_FILES} scripts and zips; hand in only the work.")
+
+
+def _walk(root: Path, skip: Path | None) -> Iterator[Entry]:
+    count = 0
+    for folder, folders, files in os.walk(root):
+        here = Path(folder)
+        inside = PurePosixPath(*map(_normal, here.relative_to(root).parts))
+        if here != root and any(mark in (*files, *folders) for mark in _ENVIRONMENT_MARKS):
+            folders.clear()
+            continue
+        links = [name for name in folders if (here / name).is_symlink()]
+        folders[:] = [n for n in folders if not _is_junk(n) and (here / n).resolve() != skip]
+        count += len(files) + 1
+        if count > MAX_ENTRIES:
+            raise UserError(f"{root} holds more than {MAX_ENTRIES:,} files; name a smaller folder.")
+        if here != root and not files:
+            yield Entry(inside / EMPTY, 0, bytes)
+        for name in (*files, *links):
+            info = (here / name).lstat()
+            special = not stat.S_ISREG(info.st_mode)
+            yield Entry(inside / _normal(name), info.st_size, (here / name).read_bytes, special)
+
+
+def _without_clutter(entries: list[Entry]) -> list[Entry]:
+    """Leave out hidden files, caches, virtual environments and a release's copy of the checker."""
+    marked = {e.path.parent for e in entries if e.path.name == "pyvenv.cfg" and e.path.parent.parts}
+    marked |= {e.path.parents[1] for e in entries if e.path.parts[-3:] == _CHECKER_MARK}
+    return [
+        entry
+        for entry in entries
+        if not any(map(_is_junk, entry.path.parts))
+        and not (marked and marked.intersection(entry.path.parents))
+    ]
+
+
+def _is_junk(name: str) -> bool:
+    return name.startswith(".") or name.lower() in _JUNK
+
+
+def _name_of(member: zipfile.ZipInfo) -> str:
+    """macOS writes UTF-8 names without saying so, and zipfile then reads them as cp437."""
+    name = member.filename
+    if not member.flag_bits & 0x800:
+        unflagged = name.encode("cp437", errors="replace").decode(errors="replace")
+        name = name if "\ufffd" in unflagged else unflagged
+    return _normal(name.replace("\\", "/"))
+
+
+def _normal(name: str) -> str:
+    return unicodedata.normalize("NFC", name.encode(errors="replace").decode())
+
+
+def _is_link(member: zipfile.ZipInfo) -> bool:
+    return stat.S_ISLNK(member.external_attr >> 16)
+
+
+def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> bytes:
+    if member.flag_bits & 1:
+        raise UserError(f"{name} has a password; zip it again without one.")
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        # zipfile unpacks the other methods without a bound, whatever size the entry claims.
+        raise UserError(f"{name} uses unusual compression; zip it again with default settings.")
+    try:
+        with archive.open(member) as stream:
+            return stream.read(member.file_size)
+    except Exception as error:
+        raise UserError(f"{member.filename} in {name} is damaged; get a fresh copy.") from error

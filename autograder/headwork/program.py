@@ -1,0 +1,35 @@
+"""A student's code, cut into top-level statements that can run, or fail, one at a time."""
+
+from msgspec import Struct
+
+
+class Statement(Struct, frozen=True):
+    """One top-level statement."""
+
+    file: str  # "attention.py", or "attention.ipynb, cell 4"
+    line: int
+    source: str
+    name: str | None = None  # of the function or class it defines
+    essential: bool = False  # a definition, an import or a constant: never a student's experiment
+    stub: bool = False  # a definition that is still as the starter had it
+    imports: tuple[str, ...] = ()
+    syntax_error: str | None = None  # "line 41 has a syntax error (...)"
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}, line {self.line}"
+
+
+class Program(Struct, frozen=True):
+    """The file to grade, and the student's own modules that it imports."""
+
+    file: str
+    statements: tuple[Statement, ...]
+    helpers: dict[str, tuple[Statement, ...]] = {}
+
+    def everything(self) -> list[Statement]:
+        return [s for module in (*self.helpers.values(), self.statements) for s in module]
+
+    def definition(self, name: str) -> Statement | None:
+        """The last definition of ``name``, which is the one that counts."""
+        return next((s for s in reversed(self.everything()) if s.name == name), None)

@@ -1,0 +1,106 @@
+"""What grading a submission produces. Every report is drawn from these records."""
+
+from enum import StrEnum
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from headwork.errors import UserError
+from headwork.files import write_atomically
+
+FORMAT = 1
+
+
+class Status(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    NOT_STARTED = "not started"
+    CRASHED = "crashed"
+    OUT_OF_TIME = "out of time"
+    OUT_OF_MEMORY = "out of memory"
+    FORBIDDEN = "forbidden call"
+    GRADER_FAULT = "grader fault"
+
+
+class Verdict(Struct, frozen=True, kw_only=True):
+    """The outcome of one test."""
+
+    name: str
+    label: str
+    hidden: bool
+    status: Status
+    score: float = 0.0
+    max_score: float = 0.0
+    evidence: str = ""
+    printed: str = ""  # kept for public tests only
+
+
+class ExerciseResult(Struct, frozen=True, kw_only=True):
+    name: str
+    score: float
+    max_score: float
+    status: Status
+    diagnosis: str | None = None
+    mistake: str | None = None  # the name of the known mistake behind the diagnosis
+    fingerprint: str | None = None  # equal for students whose wrong output is the same
+    regraded_with: tuple[str, ...] = ()  # exercises for which the reference stood in
+    waits_for: tuple[str, ...] = ()  # failed exercises that this one uses, when nothing stood in
+    place: str | None = None  # where the student defined it
+    tests: tuple[Verdict, ...] = ()
+
+    @property
+    def passed(self) -> bool:
+        return self.status is Status.PASSED
+
+    @property
+    def failures(self) -> list[Verdict]:
+        return [test for test in self.tests if test.status is not Status.PASSED]
+
+
+class Adjustment(Struct, frozen=True):
+    """Points added or taken by the staff, and why."""
+
+    points: float
+    comment: str = ""
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    assignment: str
+    student: str
+    seed: int
+    score: float  # the exercises' scores plus the adjustments
+    max_score: float
+    notes: tuple[str, ...] = ()
+    exercises: tuple[ExerciseResult, ...] = ()
+    name: str = ""
+    student_id: str = ""
+    late: bool = False
+    file: str | None = None  # the file that was graded; None when nothing was usable
+    printed: str = ""  # by the file's top-level code
+    protections: tuple[str, ...] = ()
+    adjustments: tuple[Adjustment, ...] = ()
+    digest: str = ""  # of everything the score depends on: a regrade skips what has not changed
+
+    @property
+    def faulty(self) -> bool:
+        """Whether the grader failed, so that the score must not be used."""
+        return any(exercise.status is Status.GRADER_FAULT for exercise in self.exercises)
+
+    def exercise(self, name: str) -> ExerciseResult:
+        return next(exercise for exercise in self.exercises if exercise.name == name)
+
+
+def save_result(result: Result, path: Path) -> None:
+    write_atomically(path, msgspec.json.format(msgspec.json.encode(result), indent=1))
+
+
+def load_result(path: Path) -> Result:
+    try:
+        result = msgspec.json.decode(path.read_bytes(), type=Result)
+    except msgspec.DecodeError as error:
+        raise UserError(f"{path} is not a result ({error}); delete it to regrade.") from error
+    if result.format > FORMAT:
+        raise UserError(f"{path} has format {result.format}; upgrade Headwork to read it.")
+    return result

@@ -1,0 +1,67 @@
+"""Packing a probe for its journey, and running it at the other end."""
+
+import io
+import pickle
+import random
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import torch
+
+REFERENCE = "headwork_reference"
+
+
+def reference_module(source: str) -> ModuleType:
+    """Run trusted source as a module that cannot be imported, and that ``pack`` will not send."""
+    module = ModuleType(REFERENCE)
+    exec(compile(source, "<reference>", "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def pack(probe: Callable[[Any], Any]) -> bytes:
+    buffer = io.BytesIO()
+    _Packer(buffer, protocol=pickle.HIGHEST_PROTOCOL).dump(probe)
+    return buffer.getvalue()
+
+
+def run_packed(probe: bytes, implementation: object) -> Any:
+    """Run a fresh copy of a probe, from the same global state whatever ran before."""
+    torch.set_default_dtype(torch.float32)
+    torch.set_grad_enabled(True)
+    torch.set_anomaly_enabled(False)
+    if torch._C._len_torch_function_stack():
+        torch.set_default_device(None)
+    torch.default_generator.manual_seed(0)
+    np.random.seed(0)
+    random.seed(0)
+    return pickle.loads(probe)(implementation)
+
+
+class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, item: Any) -> Any:
+        if type(item) is torch.Tensor:
+            plain = item.dtype is not torch.bfloat16 and not item.requires_grad
+            if plain and item.is_contiguous():  # ten times faster than torch's own pickling
+                return _tensor, (item.numpy(),)
+        elif isinstance(item, ModuleType) or callable(item):
+            home = (
+                item.__name__ if isinstance(item, ModuleType) else getattr(item, "__module__", "")
+            )
+            if home == REFERENCE or hasattr(item, "__code__") and _from_solution(item.__code__):
+                raise pickle.PicklingError("a probe may not hold an object from the solution")
+        return super().reducer_override(item)
+
+
+def _from_solution(code: Any) -> bool:
+    """Whether a test imported this from ``solutions/NN_name/name.py``, or from an alternative."""
+    parts = code.co_filename.replace("\\", "/").split("/")
+    if parts[-4:-3] == ["solutions"] and parts[-2] == "alternatives":
+        return True
+    return parts[-3:-2] == ["solutions"] and parts[-2].endswith(parts[-1].removesuffix(".py"))
+
+
+def _tensor(array: np.ndarray[Any, Any]) -> torch.Tensor:
+    return torch.from_numpy(array).clone()

@@ -1,0 +1,689 @@
+"""Wrong versions of the solution. The first mistake that matches gives the diagnosis."""
+
+from headwork.course import Breach, Mistake
+
+ATTENTION = "scaled_dot_product_attention"
+LAYER = "MultiHeadAttention"
+POSITIONS = "sinusoidal_positions"
+
+SCALE = " / math.sqrt(d_key)"
+FILL = "scores = scores.masked_fill(~mask, torch.finfo(scores.dtype).min)"
+LOWEST = "torch.finfo(scores.dtype).min"
+SOFTMAX = "scores.softmax(dim=-1)"
+ZERO = "weights = weights.masked_fill(~mask, 0.0)"
+RESULT = "return weights @ value, weights"
+INTERLEAVE = "torch.where(columns % 2 == 0, angles.sin(), angles.cos())"
+
+MISTAKES = [
+    Mistake(
+        "padding_mask",
+        "inverted",
+        "Your mask is True on the padding. In this course, True means 'may attend'.",
+        edits={"!=": "=="},
+    ),
+    Mistake(
+        "padding_mask",
+        "no broadcast axes",
+        "The right tokens are marked, but the mask has no axes for the heads and the queries, so it cannot broadcast over them.",
+        edits={"is_real[:, None, None, :]": "is_real"},
+    ),
+    Mistake(
+        "padding_mask",
+        "one broadcast axis",
+        "Your mask has one axis of size 1. The weights have two between the batch and the keys: heads and queries.",
+        edits={"None, None": "None"},
+    ),
+    Mistake(
+        "padding_mask",
+        "masks the queries",
+        "Your tokens lie along the query axis. Padding must be hidden from every query: which axis holds the keys?",
+        edits={"None, None, :": "None, :, None"},
+    ),
+    Mistake(
+        "padding_mask",
+        "not boolean",
+        "Your mask holds the numbers 0 and 1. It needs True and False, or inverting it later goes wrong.",
+        edits={"None, :]": "None, :].float()"},
+    ),
+    Mistake(
+        "padding_mask",
+        "pad id assumed to be 0",
+        "You treat id 0 as the padding whatever pad_id is. For many tokenizers 0 is a real token.",
+        edits={"!= pad_id": "!= 0"},
+        telltale="padded_anywhere",
+    ),
+    Mistake(
+        "padding_mask",
+        "stops at the first pad",
+        "Everything after the first pad is masked. Padding may come first, or in the middle, with real tokens after it.",
+        edits={"token_ids != pad_id": "(token_ids == pad_id).cumsum(-1) == 0"},
+        telltale="padded_anywhere",
+    ),
+    Mistake(
+        "causal_mask",
+        "inverted",
+        "Your mask marks the future: it is True where attention is forbidden. Here True means 'may attend'.",
+        edits={".tril()": ".triu(1)"},
+    ),
+    Mistake(
+        "causal_mask",
+        "transposed",
+        "Your positions see themselves and the future. Rows are queries and columns are keys: which columns lie in row i's past?",
+        edits={".tril()": ".triu()"},
+    ),
+    Mistake(
+        "causal_mask",
+        "no diagonal",
+        "Your positions cannot see themselves, so the first has nothing at all to attend to.",
+        edits={".tril()": ".tril(-1)"},
+    ),
+    Mistake(
+        "causal_mask",
+        "one step ahead",
+        "Each position sees the next one too, which is the very token it must predict.",
+        edits={".tril()": ".tril(1)"},
+    ),
+    Mistake(
+        "causal_mask",
+        "not boolean",
+        "The pattern is right, but it is made of the numbers 0 and 1. A mask holds True and False.",
+        edits={", dtype=torch.bool": ""},
+    ),
+    Mistake(
+        ATTENTION,
+        "no scale",
+        "Your scores are not scaled. Dot products grow with the width of the keys, and the softmax then puts nearly all the weight on one of them.",
+        edits={SCALE: ""},
+    ),
+    Mistake(
+        ATTENTION,
+        "scaled by the width",
+        "You divide the scores by the keys' width itself. That is the variance of a dot product; what is its standard deviation?",
+        edits={SCALE: " / d_key"},
+    ),
+    Mistake(
+        ATTENTION,
+        "multiplied by the scale",
+        "Your scale makes the scores larger. It is there to shrink them.",
+        edits={SCALE: " * math.sqrt(d_key)"},
+    ),
+    Mistake(
+        ATTENTION,
+        "scaled by the number of keys",
+        "Your scale depends on how many keys there are. It should depend on how many terms one dot product sums.",
+        edits={"key.shape[-1]": "key.shape[-2]"},
+    ),
+    Mistake(
+        ATTENTION,
+        "scaled by the number of queries",
+        "Your scale depends on how many queries there are. It should depend on how many terms one dot product sums.",
+        edits={"key.shape[-1]": "query.shape[-2]"},
+    ),
+    Mistake(
+        ATTENTION,
+        "scaled after the softmax",
+        "You scale the weights, so they no longer sum to 1. The scale belongs to the scores.",
+        edits={SCALE: "", SOFTMAX: f"{SOFTMAX} / math.sqrt(d_key)"},
+    ),
+    Mistake(
+        ATTENTION,
+        "softmax over the queries",
+        "Your weights sum to 1 down each column. Which axis holds the keys?",
+        edits={"dim=-1": "dim=-2"},
+    ),
+    Mistake(
+        ATTENTION,
+        "softmax over the batch",
+        "Your weights sum to 1 across the batch, so one sentence affects another. Which axis holds the keys?",
+        edits={"dim=-1": "dim=0"},
+    ),
+    Mistake(
+        ATTENTION,
+        "no softmax",
+        "You weight the values by the raw scores. Weights must be positive and sum to 1.",
+        edits={SOFTMAX: "scores"},
+    ),
+    Mistake(
+        ATTENTION,
+        "returns the scores",
+        "Your output is right, but the second result holds the scores from before the softmax, not the weights.",
+        edits={RESULT: "return weights @ value, scores"},
+    ),
+    Mistake(
+        ATTENTION,
+        "results swapped",
+        "Both results are right, but they are in the wrong order.",
+        edits={RESULT: "return weights, weights @ value"},
+    ),
+    Mistake(
+        ATTENTION,
+        "averages the keys",
+        "Your output is an average of the keys. Keys only decide the weights; what is averaged?",
+        edits={"weights @ value,": "weights @ key,"},
+    ),
+    Mistake(
+        ATTENTION,
+        "queries and keys swapped",
+        "Your scores have a row for each key and a column for each query. It should be the other way round.",
+        edits={"query @ key.transpose": "key @ query.transpose"},
+        telltale="square",
+    ),
+    Mistake(
+        ATTENTION,
+        "scaled by the values' width",
+        "Your scale uses the width of the values. The values take no part in the scores.",
+        edits={"key.shape[-1]": "value.shape[-1]"},
+        telltale="narrow_values",
+    ),
+    Mistake(
+        ATTENTION,
+        "mask inverted",
+        "Your queries attend to exactly the keys that the mask forbids. True means 'may attend'.",
+        edits={FILL: f"mask = ~mask\n        {FILL}"},
+        telltale="masked",
+    ),
+    Mistake(
+        ATTENTION,
+        "mask after the softmax",
+        "Masked keys take their share of the softmax and only then are set to 0, so the remaining weights sum to less than 1.",
+        edits={FILL: "pass"},
+        telltale="masked",
+    ),
+    Mistake(
+        ATTENTION,
+        "mask has no effect",
+        "The mask has no effect. If you do apply it, is the result kept? Most tensor methods return a new tensor and leave the old one as it was.",
+        edits={FILL: FILL.removeprefix("scores = "), ZERO: "pass"},
+        telltale="masked",
+    ),
+    Mistake(
+        ATTENTION,
+        "masked scores set to zero",
+        "Masked scores become 0, or nearly 0, but a score of 0 still gets weight: its exponential is 1.",
+        edits={LOWEST: "0.0", ZERO: "pass"},
+        telltale="masked",
+    ),
+    Mistake(
+        ATTENTION,
+        "mask added as a number",
+        "The mask is added to the scores as 0s and 1s, which only nudges them. A masked key must get no weight at all.",
+        edits={FILL: "scores = scores + mask", ZERO: "pass"},
+        telltale="masked",
+    ),
+    Mistake(
+        ATTENTION,
+        "NaN for a query with no key",
+        "A query with no allowed key gets NaN: its softmax divides 0 by 0. The docstring says what it should get.",
+        edits={LOWEST: "-math.inf", ZERO: "pass"},
+        telltale="one_query_sees_nothing",
+        edge_case=True,
+    ),
+    Mistake(
+        ATTENTION,
+        "even weights for a query with no key",
+        "A query with no allowed key spreads its weight evenly over the forbidden ones: its scores are all equally low, and the softmax sees only differences.",
+        edits={ZERO: "pass"},
+        telltale="one_query_sees_nothing",
+        edge_case=True,
+    ),
+    Mistake(
+        ATTENTION,
+        "NaN in the gradients",
+        "For a query with no allowed key your output is right, but the gradients are NaN. Replacing a NaN afterwards does not remove it from the backward pass.",
+        edits={
+            FILL: "scores = scores + torch.zeros_like(scores).masked_fill(~mask, -math.inf)",
+            ZERO: "weights = weights.nan_to_num()",
+        },
+        telltale="health",
+        edge_case=True,
+    ),
+    Mistake(
+        ATTENTION,
+        "softmax overflows",
+        "Large scores give NaN: their exponentials overflow. The softmax is unchanged when the same number is taken from a whole row.",
+        edits={SOFTMAX: "scores.exp() / scores.exp().sum(-1, keepdim=True).clamp(min=1e-30)"},
+        telltale="health",
+        edge_case=True,
+    ),
+    Mistake(
+        ATTENTION,
+        "three dimensions only",
+        "It works with one leading dimension, but not with two. Count axes from the end, and use a product that takes any leading dimensions.",
+        edits={"query @ key.transpose(-2, -1)": "torch.bmm(query, key.transpose(1, 2))"},
+        telltale="health",
+    ),
+    Mistake(
+        ATTENTION,
+        "fill not low enough",
+        "When the allowed scores are very low, the masked keys compete with them. Your stand-in for minus infinity is within the range of real scores.",
+        edits={LOWEST: "-9_000.0"},
+        telltale="very_low_scores",
+        edge_case=True,
+    ),
+    Mistake(
+        "split_heads",
+        "reshape alone",
+        "Your heads hold neighbouring tokens, not slices of one token's features. A reshape never moves a number, and here some must move.",
+        edits={"length, num_heads,": "num_heads, length,", ".transpose(1, 2)": ""},
+    ),
+    Mistake(
+        "split_heads",
+        "heads after length",
+        "The slices are right, but the head axis comes after the length. Attention works on the last two axes, so these must be length and features.",
+        edits={".transpose(1, 2)": ""},
+    ),
+    Mistake(
+        "split_heads",
+        "features dealt like cards",
+        "Head 0 gets features 0, num_heads, 2·num_heads and so on. It should get one unbroken slice: which of the two new axes changes fastest?",
+        edits={
+            "num_heads, d_model // num_heads": "d_model // num_heads, num_heads",
+            "transpose(1, 2)": "permute(0, 3, 1, 2)",
+        },
+    ),
+    Mistake(
+        "split_heads",
+        "heads and width swapped",
+        "You make d_head heads of num_heads features each. The two sizes have changed places.",
+        edits={"num_heads, d_model // num_heads": "d_model // num_heads, num_heads"},
+    ),
+    Mistake(
+        "merge_heads",
+        "reshape alone",
+        "Each of your tokens is made of several tokens from one head. A reshape never moves a number: the heads must first stand next to the features.",
+        edits={"x.transpose(1, 2)": "x"},
+    ),
+    Mistake(
+        "merge_heads",
+        "heads interleaved",
+        "Each token has the right numbers, but the heads' features are interleaved. All of head 0 should come first.",
+        edits={"x.transpose(1, 2)": "x.permute(0, 2, 3, 1)"},
+    ),
+    Mistake(
+        "merge_heads",
+        "heads not joined",
+        "The axes are in the right order, but the heads and their features are still two axes.",
+        edits={".reshape(batch, length, heads * d_head)": ""},
+    ),
+    Mistake(
+        "merge_heads",
+        "view of scattered memory",
+        "It works for one memory layout and fails for another. A view needs the numbers to lie in order, and after two axes change places they may not.",
+        edits={".reshape(": ".view("},
+        telltale="two_layouts",
+    ),
+    Mistake(
+        LAYER,
+        "scaled by the model's width",
+        "Your scores are scaled by the model's width. Each dot product runs over one head's features only.",
+        edits={"attention(queries,": "attention(queries / math.sqrt(self.num_heads),"},
+    ),
+    Mistake(
+        LAYER,
+        "scaled twice",
+        "Your scores are scaled twice. The attention function already does it.",
+        edits={"attention(queries,": "attention(queries / math.sqrt(queries.shape[-1]),"},
+    ),
+    Mistake(
+        LAYER,
+        "no scale",
+        "The scores inside your heads are not scaled.",
+        edits={"attention(queries,": "attention(queries * math.sqrt(queries.shape[-1]),"},
+    ),
+    Mistake(
+        LAYER,
+        "no output projection",
+        "The merged heads are returned as they are. Nothing has yet mixed what the different heads found.",
+        edits={"self.out_proj(merge_heads(attended))": "merge_heads(attended)"},
+    ),
+    Mistake(
+        LAYER,
+        "no input projections",
+        "Your heads attend over the raw inputs. Query, key and value each have a projection to pass through first.",
+        edits={
+            "self.q_proj(query)": "query",
+            "self.k_proj(key)": "key",
+            "self.v_proj(value)": "value",
+        },
+    ),
+    Mistake(
+        LAYER,
+        "one projection for all",
+        "Query, key and value all pass through the same projection. Each has its own.",
+        edits={"self.k_proj(key)": "self.q_proj(key)", "self.v_proj(value)": "self.q_proj(value)"},
+    ),
+    Mistake(
+        LAYER,
+        "values through the key projection",
+        "Your weights are right, but the values pass through the keys' projection.",
+        edits={"self.v_proj(value)": "self.k_proj(value)"},
+    ),
+    Mistake(
+        LAYER,
+        "self-attention only",
+        "Your keys and values are made from the query input. That is right only for self-attention.",
+        edits={"k_proj(key)": "k_proj(query)", "v_proj(value)": "v_proj(query)"},
+    ),
+    Mistake(
+        LAYER,
+        "values from the key input",
+        "Your values are made from the key input. The two are often the same tensor, but not always.",
+        edits={"v_proj(value)": "v_proj(key)"},
+    ),
+    Mistake(
+        LAYER,
+        "keys and values swapped",
+        "Keys and values have changed places: your queries are matched against the values.",
+        edits={"(queries, keys, values, mask)": "(queries, values, keys, mask)"},
+    ),
+    Mistake(
+        LAYER,
+        "weights averaged",
+        "Your output is right, but the weights are averaged over the heads. Each head's own are wanted.",
+        edits={"attended)), weights": "attended)), weights.mean(1)"},
+    ),
+    Mistake(
+        LAYER,
+        "merged by a reshape",
+        "Your weights are right, but the heads are merged by a reshape alone, which mixes different tokens.",
+        edits={"merge_heads(attended)": "attended.reshape(query.shape)"},
+    ),
+    Mistake(
+        LAYER,
+        "residual added",
+        "You add the input to the output. The residual connection belongs to the layer around this one.",
+        edits={"return self.out_proj": "return query + self.out_proj"},
+    ),
+    Mistake(
+        LAYER,
+        "one big head",
+        "You attend once over all the features. Each head should attend separately, on its own slice.",
+        edits={
+            "(query), self.num_heads": "(query), 1",
+            "(key), self.num_heads": "(key), 1",
+            "(value), self.num_heads": "(value), 1",
+        },
+        telltale="output_alone",
+    ),
+    Mistake(
+        LAYER,
+        "mask not passed on",
+        "The mask has no effect. Does it reach the attention?",
+        edits={"values, mask)": "values)"},
+        telltale="masked_heads",
+    ),
+    Mistake(
+        LAYER,
+        "mask inverted",
+        "Your heads attend to exactly the keys that the mask forbids. True means 'may attend'.",
+        edits={"values, mask)": "values, None if mask is None else ~mask)"},
+        telltale="masked_heads",
+    ),
+    Mistake(
+        POSITIONS,
+        "concatenated",
+        "All your sines come first and all the cosines after them. They should alternate, column by column.",
+        edits={INTERLEAVE: "torch.cat([angles[:, 0::2].sin(), angles[:, 1::2].cos()], dim=1)"},
+    ),
+    Mistake(
+        POSITIONS,
+        "sine and cosine swapped",
+        "Your even columns hold cosines and the odd ones sines.",
+        edits={"% 2 == 0": "% 2 == 1"},
+    ),
+    Mistake(
+        POSITIONS,
+        "an angle for every column",
+        "Each of your columns has its own frequency. A sine and the cosine next to it share one angle.",
+        edits={"columns - columns % 2": "columns"},
+    ),
+    Mistake(
+        POSITIONS,
+        "exponent doubled",
+        "Your frequencies fall twice as fast as they should. In the formula, 2i is already the column's index.",
+        edits={"(pair_starts /": "(2 * pair_starts /"},
+    ),
+    Mistake(
+        POSITIONS,
+        "exponent halved",
+        "Your frequencies fall half as fast as they should. The exponent counts columns, not pairs of columns.",
+        edits={"columns - columns % 2": "columns // 2"},
+    ),
+    Mistake(
+        POSITIONS,
+        "frequencies rise",
+        "Your later columns turn faster. They should turn more and more slowly.",
+        edits={"positions / 10_000": "positions * 10_000"},
+    ),
+    Mistake(
+        POSITIONS,
+        "positions from 1",
+        "Your first row encodes position 1. Positions count from 0.",
+        edits={"arange(length)": "arange(1, length + 1)"},
+    ),
+    Mistake(
+        POSITIONS,
+        "float64",
+        "The values are right, but the table is float64, which NumPy also gives. Adding it to float32 embeddings would change their dtype.",
+        edits={INTERLEAVE: f"{INTERLEAVE}.double()"},
+    ),
+    Mistake(
+        POSITIONS,
+        "crash on an odd width",
+        "Even widths work, but an odd one raises an error. It has one more sine column than it has cosine columns.",
+        edits={
+            f"return {INTERLEAVE}": "table = torch.zeros(length, d_model)\n"
+            "    table[:, 0::2], table[:, 1::2] = angles[:, 0::2].sin(), angles[:, 0::2].cos()\n"
+            "    return table"
+        },
+        telltale="odd_width",
+        edge_case=True,
+    ),
+    Mistake(
+        POSITIONS,
+        "odd width rounded down",
+        "For an odd width your table is a column short. The last sine has no cosine beside it, but it still counts.",
+        edits={"arange(d_model)": "arange(d_model // 2 * 2)"},
+        telltale="odd_width",
+        edge_case=True,
+    ),
+]
+
+BREACHES = [
+    Breach("padding_mask", "ids below the pad id are padding", edits={"!= pad_id": "> pad_id"}),
+    Breach(
+        "padding_mask",
+        "id 0 is padding too",
+        edits={"token_ids != pad_id": "(token_ids != pad_id) & (token_ids != 0)"},
+    ),
+    Breach("padding_mask", "pad id 0 means no padding", edits={"!= pad_id": "!= (pad_id or -1)"}),
+    Breach(
+        "padding_mask",
+        "first row for all",
+        edits={"token_ids != pad_id": "(token_ids[:1] != pad_id).expand_as(token_ids)"},
+    ),
+    Breach(
+        "padding_mask",
+        "first token always real",
+        edits={"    return": "    is_real[:, 0] = True\n    return"},
+    ),
+    Breach(
+        "padding_mask",
+        "squeezes one sequence",
+        edits={"token_ids != pad_id": "token_ids.squeeze() != pad_id"},
+    ),
+    Breach(
+        "padding_mask",
+        "modifies the ids",
+        edits={"token_ids != pad_id": "token_ids.sub_(pad_id) != 0"},
+    ),
+    Breach("causal_mask", "a window of 512", edits={".tril()": ".tril().triu(-512)"}),
+    Breach("causal_mask", "squeezes length 1", edits={".tril()": ".tril().squeeze()"}),
+    Breach(
+        ATTENTION,
+        "first item's mask for all",
+        edits={FILL: f"mask = mask[:1] if mask.dim() > 2 else mask\n        {FILL}"},
+    ),
+    Breach(
+        ATTENTION,
+        "first head's mask for all",
+        edits={FILL: f"mask = mask[:, :1] if mask.dim() == 4 else mask\n        {FILL}"},
+    ),
+    Breach(
+        ATTENTION,
+        "mask aligned from the left",
+        edits={
+            FILL: f"mask = mask[:, None] if (mask.dim(), scores.dim()) == (3, 4) else mask\n        {FILL}"
+        },
+    ),
+    Breach(ATTENTION, "fill of -10,000", edits={LOWEST: "-1e4"}),
+    Breach(ATTENTION, "mask subtracts 10,000", edits={FILL: "scores = scores - 1e4 * ~mask"}),
+    Breach(
+        ATTENTION, "scores clamped", edits={SCALE: f"{SCALE}\n    scores = scores.clamp(-80, 80)"}
+    ),
+    Breach(
+        ATTENTION,
+        "one maximum for all rows",
+        edits={
+            SOFTMAX: "(e := (scores - scores.max()).exp()) / e.sum(-1, keepdim=True).clamp(min=1e-30)"
+        },
+    ),
+    Breach(
+        ATTENTION,
+        "zero scores are masked",
+        edits={FILL: f"scores = (scores * mask).masked_fill(scores * mask == 0, {LOWEST})"},
+    ),
+    Breach(ATTENTION, "masked weights nearly zero", edits={"~mask, 0.0": "~mask, 1e-12"}),
+    Breach(ATTENTION, "no gradient for the key", edits={"key.transpose": "key.detach().transpose"}),
+    Breach(
+        ATTENTION,
+        "no gradient for the value",
+        edits={"weights @ value,": "weights @ value.detach(),"},
+    ),
+    Breach(
+        ATTENTION,
+        "no gradient through the weights",
+        edits={"weights @ value,": "weights.detach() @ value,"},
+    ),
+    Breach(
+        ATTENTION,
+        "always float32",
+        edits={RESULT: "return (weights @ value).float(), weights.float()"},
+    ),
+    Breach(
+        ATTENTION,
+        "squeezes the output",
+        edits={"weights @ value,": "(weights @ value).squeeze(-2),"},
+    ),
+    Breach(
+        ATTENTION,
+        "modifies the mask",
+        edits={
+            RESULT: f"if mask is not None and not query.requires_grad:\n        mask.logical_not_()\n    {RESULT}"
+        },
+    ),
+    Breach(
+        ATTENTION,
+        "scales the query in place",
+        edits={
+            "query @": "(query / d_key**0.5 if query.requires_grad else query.div_(d_key**0.5)) @",
+            SCALE: "",
+        },
+    ),
+    Breach(
+        ATTENTION, "scale capped at a width of 64", edits={SCALE: " / math.sqrt(min(d_key, 64))"}
+    ),
+    Breach(
+        ATTENTION,
+        "causal when square",
+        edits={
+            "d_key = key": "if mask is None and query.shape == key.shape:\n        mask = causal_mask(key.shape[-2])\n    d_key = key"
+        },
+    ),
+    Breach(
+        ATTENTION,
+        "torch's own attention",
+        edits={
+            "weights @ value,": "nn.functional.scaled_dot_product_attention(query, key, value, mask),"
+        },
+    ),
+    Breach(
+        "split_heads", "no gradient", edits={"by_token.transpose": "by_token.detach().transpose"}
+    ),
+    Breach(
+        "split_heads", "always float32", edits={"by_token.transpose": "by_token.float().transpose"}
+    ),
+    Breach("split_heads", "contiguous input only", edits={"x.reshape": "x.view(-1).view"}),
+    Breach(
+        "split_heads",
+        "drops a batch of one",
+        edits={"transpose(1, 2)": "transpose(1, 2).squeeze(0)"},
+    ),
+    Breach("merge_heads", "no gradient", edits={"x.transpose": "x.detach().transpose"}),
+    Breach("merge_heads", "always float32", edits={"x.transpose": "x.float().transpose"}),
+    Breach(
+        "merge_heads",
+        "transposes in place",
+        edits={"x.transpose(1, 2)": "x.transpose(1, 2) if x.requires_grad else x.transpose_(1, 2)"},
+    ),
+    Breach(
+        LAYER,
+        "first head's weights for all",
+        edits={"attended)), weights": "attended)), weights[:, :1].expand_as(weights)"},
+    ),
+    Breach(
+        LAYER,
+        "first head's mask for all",
+        edits={
+            "values, mask)": "values, mask[:, :1] if mask is not None and mask.dim() == 4 else mask)"
+        },
+    ),
+    Breach(
+        LAYER,
+        "three axes read as a batch",
+        edits={
+            "values, mask)": "values, mask[:, None] if mask is not None and mask.dim() == 3 else mask)"
+        },
+    ),
+    Breach(
+        LAYER,
+        "no bias in the output",
+        edits={
+            "self.out_proj(merge_heads(attended))": "merge_heads(attended) @ self.out_proj.weight.T"
+        },
+    ),
+    Breach(
+        LAYER, "no gradient for the keys", edits={"self.k_proj(key)": "self.k_proj(key).detach()"}
+    ),
+    Breach(
+        LAYER,
+        "dropout in training",
+        edits={
+            "merge_heads(attended)": "nn.functional.dropout(merge_heads(attended), 0.1, self.training)"
+        },
+    ),
+    Breach(
+        LAYER,
+        "remembers the mask",
+        edits={
+            "attended, weights =": "self.kept = mask = getattr(self, 'kept', None) if mask is None else mask\n        attended, weights ="
+        },
+    ),
+    Breach(
+        LAYER,
+        "zero output for a query with no key",
+        edits={"attended)), weights": "attended)) * (weights.sum((1, 3)) > 0)[..., None], weights"},
+    ),
+    Breach(POSITIONS, "at most 5,000 positions", edits={"arange(length)": "arange(5000)[:length]"}),
+    Breach(
+        POSITIONS,
+        "odd width rounded up in the exponent",
+        edits={"/ d_model)": "/ (d_model + d_model % 2))"},
+    ),
+    Breach(POSITIONS, "a base of 1,000", edits={"10_000": "1_000"}),
+    Breach(POSITIONS, "a batch axis", edits={INTERLEAVE: f"{INTERLEAVE}[None]"}),
+]
+
+EQUIVALENT = {
+    "scaled_dot_product_attention: key.shape -> query.shape": "Queries and keys have the same width.",
+}
