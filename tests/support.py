@@ -1,14 +1,25 @@
 """What the kit's tests share."""
 
+import csv
+import importlib.metadata
+import io
 import json
 import os
+import shutil
 import subprocess
 import sys
+import sysconfig
+import venv
+import zipfile
 from pathlib import Path
 
+import nbformat
 import pytest
+from packaging.requirements import Requirement
 
-from headwork.course import find_course
+from headwork.course import Solution, find_course, load_library
+from headwork.release.scaffold import copy_course
+from headwork.result import load_result
 from headwork.sandbox.probes import reference_module
 
 ROOT = Path(__file__).parents[1]
@@ -52,3 +63,113 @@ def pretrained(loader, name, **options):
         return loader.from_pretrained(name, **options)
     except OSError as error:
         pytest.skip(f"{name} cannot be downloaded: {str(error).splitlines()[0]}")
+
+
+ATTENTION = COURSE.assignment("attention")
+SOLUTION = ATTENTION.solution.source
+LOOP = (
+    "while True:\n        try:\n            pass\n        except BaseException:\n            pass"
+)
+
+
+def edited(source=SOLUTION, **bodies):
+    """The source with these functions' bodies replaced."""
+    for name, body in bodies.items():
+        solution = Solution(source, ATTENTION.solution_path)
+        source = solution.replacing(name, f"def {name}(*args, **kwargs):\n    {body}\n")
+    return source
+
+
+def with_mistake(exercise, name, source=SOLUTION):
+    [mistake] = [
+        m for m in load_library(ATTENTION).mistakes if (m.exercise, m.name) == (exercise, name)
+    ]
+    return mistake.apply(Solution(source, ATTENTION.solution_path))
+
+
+def notebook(*cells, **metadata):
+    made = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
+    made.metadata.update(metadata)
+    return nbformat.writes(made)
+
+
+def as_bytes(data):
+    return data.encode() if isinstance(data, str) else data
+
+
+def lay_out(root, files):
+    for name, data in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(as_bytes(data))
+    return root
+
+
+def zip_of(files):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return buffer.getvalue()
+
+
+def unzip(archive, folder):
+    with zipfile.ZipFile(archive) as opened:
+        opened.extractall(folder)
+    return folder
+
+
+def grades(out):
+    with open(out / "grades.csv", encoding="utf-8", newline="") as file:
+        return {row["student"]: row for row in csv.DictReader(file)}
+
+
+def results(out):
+    found = [load_result(path) for path in (out / "results").glob("*.json")]
+    return {result.student: result for result in found}
+
+
+def failing(result):
+    return {each.name: each.status for each in result.exercises if not each.passed}
+
+
+def quick_course(root):
+    """A copy of the attention assignment whose time limits are short, for tests of loops."""
+    copy_course(COURSE, ["attention"], root)
+    manifest = root / "assignments/01_attention/assignment.toml"
+    limits = "cpu_seconds = 1.5\nstatement_seconds = 0.5"
+    manifest.write_text(manifest.read_text().replace("cpu_seconds = 5", limits))
+    return find_course(root)
+
+
+def environment(root, requirements):
+    """A new virtual environment with only these requirements, linked from the present one."""
+    venv.create(root, symlinks=True)
+    target = Path(sysconfig.get_path("purelib", vars={"base": root}))
+    lines = [line for line in requirements if not line.startswith("-")]
+    pending, done = list(map(Requirement, lines)), set()
+    while pending:
+        wanted = pending.pop()
+        found = importlib.metadata.distribution(wanted.name)
+        assert wanted.specifier.contains(found.version, prereleases=True), wanted
+        for extra in {"", *wanted.extras} - {e for name, e in done if name == found.name}:
+            done.add((found.name, extra))
+            needs = map(Requirement, found.requires or ())
+            pending += [n for n in needs if not n.marker or n.marker.evaluate({"extra": extra})]
+    for name in {name for name, _ in done}:
+        found = importlib.metadata.distribution(name)
+        for top in {file.parts[0] for file in found.files} - {"..", "__pycache__"}:
+            source = found.locate_file(top)
+            if source.is_dir():
+                shutil.copytree(source, target / top, copy_function=_link, dirs_exist_ok=True)
+            else:
+                _link(source, target / top)
+    return root / "bin" / "python"
+
+
+def _link(source, target):
+    try:
+        os.link(source, target)
+    except FileExistsError:
+        pass
+    except OSError:  # another file system
+        shutil.copy2(source, target)

@@ -1,6 +1,9 @@
 """Reading people's text, and writing files that are never seen half done."""
 
+import contextlib
+import logging
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from headwork.errors import UserError
@@ -12,6 +15,7 @@ def decode(data: bytes) -> str:
     """The text of a file as an editor or a spreadsheet saved it, with Unix line ends."""
     from bs4 import UnicodeDammit
 
+    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns about an empty file
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
@@ -24,9 +28,15 @@ def read_text(path: Path) -> str:
         raise UserError(f"Cannot read {path} ({error.strerror}); check the path.") from error
 
 
-def write_atomically(path: Path, data: str | bytes) -> None:
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
     """Write beside the target and rename, so that a kill leaves the old file or the new one."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(data.encode(errors="replace") if isinstance(data, str) else data)
+    yield partial
     os.replace(partial, path)
+
+
+def write_atomically(path: Path, data: str | bytes) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(data.encode(errors="replace") if isinstance(data, str) else data)

@@ -37,15 +37,15 @@ def test_padding_mask_leaves_its_argument_alone(check):
 
 @exercise("causal_mask", weight=2)
 def test_causal_masks_of_many_lengths(check, draw):
-    """Any length works, from 1 up, in any order of calls."""
-    lengths = [draw.integer(20, 40), 1, 2, draw.integer(5, 9)]
+    """Any length works, in any order of calls."""
+    lengths = [draw.integer(20, 40), 2, draw.integer(5, 9)]
     check.matches_reference(lambda impl: [impl.causal_mask(length) for length in lengths])
 
 
-@exercise("causal_mask", weight=0.5)
-def test_a_long_causal_mask(check):
-    """A long sequence sees all of its past."""
-    length = 520
+@exercise("causal_mask", weight=0.25)
+@pytest.mark.parametrize("length", [1, 520])
+def test_extreme_lengths(check, length):
+    """One position, and a long sequence, follow the same rule."""
     check.matches_reference(lambda impl: impl.causal_mask(length))
 
 

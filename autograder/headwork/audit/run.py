@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from headwork.audit import trials
-from headwork.audit.leaks import leaks
 from headwork.audit.mutants import mutants_of
 from headwork.audit.shapes import shape_only
 from headwork.audit.structure import structural_problems
@@ -16,6 +15,7 @@ from headwork.errors import UserError
 from headwork.files import read_text
 from headwork.grading.grader import Grader
 from headwork.grading.pool import Pool
+from headwork.release.leaks import leaks
 from headwork.release.student import student_files
 from headwork.result import Status
 from headwork.sandbox.launcher import Launcher

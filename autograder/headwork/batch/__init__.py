@@ -1,1 +1,1 @@
-"""."""
+"""Grading a whole class on one machine."""

@@ -1,5 +1,6 @@
 """The ``check`` fixture: it sends probes out, and judges what comes back."""
 
+import dis
 import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -104,8 +105,12 @@ class Check:
         """The latest probe's inputs: the tensors, numbers and lists that it closes over."""
         if not inspect.isfunction(self._probe):
             return ""
-        shown = []
-        for name, value in inspect.getclosurevars(self._probe).nonlocals.items():
+        shown, values = [], inspect.getclosurevars(self._probe).nonlocals
+        mentioned = (
+            step.argval for step in dis.get_instructions(self._probe) if "DEREF" in step.opname
+        )
+        for name in dict.fromkeys([*mentioned, *values]):
+            value = values.get(name)
             if isinstance(value, Tensor):
                 shown.append(f"{name} {shape_of(value)}")
             elif isinstance(value, int | float | str | list | tuple | set) and "seed" not in name:

@@ -59,11 +59,15 @@ def collect(public: Path, private: Path | None) -> Suite:
         for file in files:
             collector.read(file)
         probes = vars(importlib.import_module("probes")) if (public / PROBES).is_file() else {}
+    return Suite([case_of(item) for item in collector.items], telltales_in(probes))
+
+
+def telltales_in(namespace: dict[str, Any]) -> dict[str, dict[str, Callable[[Draw], Probe]]]:
     telltales: dict[str, dict[str, Callable[[Draw], Probe]]] = {}
-    for name, value in probes.items():
+    for name, value in namespace.items():
         if inspect.isfunction(value) and (exercise := getattr(value, "headwork_telltale", None)):
             telltales.setdefault(exercise, {})[name] = value
-    return Suite([case_of(item) for item in collector.items], telltales)
+    return telltales
 
 
 def case_of(item: pytest.Function) -> Case:

@@ -9,7 +9,7 @@ import sys
 
 import typer
 
-from headwork.cli import author, everyone
+from headwork.cli import author, demo, everyone, staff, student
 from headwork.errors import UserError
 
 
@@ -22,9 +22,9 @@ def build_app() -> typer.Typer:
         rich_markup_mode=None,
     )
     app.callback(invoke_without_command=True)(everyone.global_options)
-    commands = everyone.COMMANDS
+    commands = student.COMMANDS | everyone.COMMANDS
     if importlib.util.find_spec("headwork.release"):  # a student release has no staff rooms
-        commands = commands | author.COMMANDS
+        commands |= {"demo": demo.demo} | staff.COMMANDS | author.COMMANDS
     for name, command in commands.items():
         app.command(name)(command)
     return app

@@ -1,11 +1,12 @@
 """Commands for those who write or adapt a course."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from headwork.cli.common import CourseOption, Jobs, Names, course_for, default_jobs, track
+from headwork.cli.common import CourseOption, Jobs, Name, Names, course_for, default_jobs, track
 
 if TYPE_CHECKING:
     from headwork.audit.run import Audit
@@ -87,4 +88,39 @@ def starters(
     raise typer.Exit(int(check and stale))
 
 
-COMMANDS: dict[str, Callable[..., None]] = {"audit": audit, "starters": starters}
+def init(
+    context: typer.Context,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")],
+    names: Names = None,
+    empty: Annotated[bool, typer.Option("--empty", help="Copy no assignment.")] = False,
+    course: CourseOption = None,
+) -> None:
+    """Copy the course, or some of it, to a folder of your own."""
+    from headwork.release.scaffold import copy_course
+
+    found = course_for(context, course)
+    chosen = [] if empty else [assignment.name for assignment in found.select(names)]
+    copy_course(found, chosen, folder)
+    print(f"Started a course in {folder}, with {', '.join(chosen) or 'no assignment yet'}.")
+    print("Stand in it, or pass --course. Points and limits are in assignments/*/assignment.toml.")
+
+
+def new(context: typer.Context, name: Name, course: CourseOption = None) -> None:
+    """Start an assignment that already passes the audit, in this course or else in this folder."""
+    from headwork.course.folders import course_around
+    from headwork.release.scaffold import new_assignment
+
+    around = course_around(Path.cwd())
+    public, private = new_assignment(
+        course or context.obj or (around.root if around else Path()), name
+    )
+    print(f"Wrote {public} (what students see)\nand {private} (staff only).")
+    print(f"Replace the example exercise with your own, then run: headwork audit {name}")
+
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "audit": audit,
+    "init": init,
+    "new": new,
+    "starters": starters,
+}

@@ -1,9 +1,9 @@
 """Courses on disk: manifests, solution regions and libraries of known mistakes."""
 
 from headwork.course.folders import Assignment, Course, find_course
+from headwork.course.library import Breach, Library, Mistake, load_library
 from headwork.course.manifest import Exercise, Limits, Manifest
-from headwork.course.mistakes import Breach, Library, Mistake, load_library
-from headwork.course.solution import Solution
+from headwork.course.regions import Solution
 
 __all__ = [
     "Assignment",

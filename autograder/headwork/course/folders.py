@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from headwork.course.manifest import Exercise, Manifest, read_manifest
-from headwork.course.solution import Solution
+from headwork.course.regions import Solution
 from headwork.errors import UserError
 from headwork.files import ENGINE, read_text
 
@@ -105,11 +105,17 @@ def find_course(folder: Path | None = None) -> Course:
         if course := _course_in(folder.resolve()):
             return course
         raise UserError(f"{folder} has no assignments/*/{MANIFEST}; name a course's top folder.")
-    here = Path.cwd()
-    for candidate in (here, *here.parents, ENGINE / "builtin", ENGINE.parent, ENGINE.parent.parent):
+    if course := course_around(Path.cwd()):
+        return course
+    # Ours is inside an installed package, beside a release's checker, or atop a checkout.
+    for candidate in (ENGINE / "builtin", ENGINE.parent, ENGINE.parent.parent):
         if course := _course_in(candidate):
             return course
     raise UserError("No course was found; stand in one, or pass --course DIR.")
+
+
+def course_around(folder: Path) -> Course | None:
+    return next(filter(None, map(_course_in, (folder, *folder.parents))), None)
 
 
 def _course_in(root: Path) -> Course | None:

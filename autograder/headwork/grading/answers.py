@@ -95,5 +95,9 @@ class RecordedAnswers:
         return wire.decode(recorded)
 
 
+def answers_for(assignment: Assignment) -> Answers:
+    return LiveAnswers(assignment) if assignment.private else RecordedAnswers(assignment)
+
+
 def _key_for(key: str, mistake: Symptom | None) -> str:
     return f"{key}::{mistake.name}" if mistake else key

@@ -37,8 +37,7 @@ class Diagnostician:
             if key not in seen:
                 seen[key] = self._observe(key, ask)
             if seen[key] is not _SILENT and self._shows(symptom, key, seen[key]):
-                evidence = symptom.evidence.format_map(seen[key]) if symptom.when else ""
-                return Diagnosis(symptom.name, symptom.diagnosis, evidence)
+                return Diagnosis(symptom.name, symptom.diagnosis, _evidence(symptom, seen[key]))
         return None
 
     def prepare(self, exercise: str) -> None:
@@ -88,6 +87,17 @@ class Diagnostician:
                 f"The mistake {symptom.name!r} of {symptom.exercise} raises {error!r} on its "
                 f"telltale; correct it, or wrap the call in attempt()."
             ) from error
+
+
+def _evidence(symptom: Symptom, figures: Any) -> str:
+    """Only numbers are quoted: the figures come from the student's process."""
+    if not symptom.when:
+        return ""
+    numbers = {name: value for name, value in figures.items() if isinstance(value, int | float)}
+    try:
+        return symptom.evidence.format_map(numbers)
+    except (KeyError, ValueError):
+        return ""
 
 
 def _same(actual: Any, expected: Any) -> bool:

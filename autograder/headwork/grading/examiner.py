@@ -90,9 +90,9 @@ class Examiner:
             origin, sketch = stop.reply.origin, evidence.rpartition("\n")[2]
         except _Fault as fault:
             status, evidence = Status.GRADER_FAULT, f"The grader failed: {fault}"
-        except AssertionError as failure:
+        except (AssertionError, pytest.fail.Exception) as failure:
             status, evidence, sketch = Status.FAILED, str(failure), _sketch(check.output)
-        except (Exception, pytest.fail.Exception) as error:
+        except Exception as error:
             status, evidence = self._blame(case, ask, error)
         if status in (Status.FAILED, Status.CRASHED) and (inputs := check.inputs()):
             evidence = f"{evidence[:MAX_TEXT]}\n(inputs: {inputs})".lstrip()

@@ -12,9 +12,8 @@ from msgspec.structs import replace
 from headwork.checks.collect import Case, collect
 from headwork.course import Assignment
 from headwork.errors import UserError
-from headwork.files import ENGINE
 from headwork.grading import scoring
-from headwork.grading.answers import LiveAnswers, RecordedAnswers
+from headwork.grading.answers import LiveAnswers, answers_for
 from headwork.grading.diagnosis import Diagnostician
 from headwork.grading.examiner import Ask, Examiner
 from headwork.grading.notes import loading_notes
@@ -23,6 +22,7 @@ from headwork.intake.programs import Work
 from headwork.result import ExerciseResult, Result, Status
 from headwork.sandbox import wire
 from headwork.sandbox.launcher import Launcher, switched_off
+from headwork.sandbox.libraries import installed_copies, readable_paths
 from headwork.sandbox.messages import Confinement, Ending, Prepare, Reply, StandIns
 from headwork.sandbox.probes import run_packed
 from headwork.sandbox.process import StudentProcess
@@ -52,6 +52,7 @@ class Grader:
         self.launcher = launcher
         self._public_only = public_only
         self.secrets = secrets
+        self._rules = None if public_only else _confinement(assignment, secrets)
         self.suite = collect(assignment.public, None if public_only else assignment.staff_folder)
         self.cases = {
             name: [case for case in self.suite.cases if case.mark.exercise == name]
@@ -62,9 +63,7 @@ class Grader:
                 raise UserError(
                     f"{assignment.public} has no public test of {name}'s values; add one."
                 )
-        self.answers = (
-            LiveAnswers(assignment) if assignment.private else RecordedAnswers(assignment)
-        )
+        self.answers = answers_for(assignment)
         self.diagnostician = Diagnostician(self.suite, self.answers)
         self.reference = _asking(self.answers) if isinstance(self.answers, LiveAnswers) else None
         self.examiner = Examiner(self.answers, seed, self.reference)
@@ -111,7 +110,7 @@ class Grader:
             notes=work.notes,
         )
         if work.program is None:
-            return replace(result, exercises=self.unscored(Status.NOT_STARTED))
+            return replace(result, exercises=self._unscored(Status.NOT_STARTED))
         loading = Loading(work.program)
         with contextlib.closing(self.runner(loading, namespace=namespace)) as runner:
             sittings = self._sit(names, runner)
@@ -132,7 +131,15 @@ class Grader:
             protections=tuple(sorted(map(str, runner.protections))),
         )
 
-    def unscored(self, status: Status) -> tuple[ExerciseResult, ...]:
+    def grade_or_fault(self, work: Work, student: str) -> Result:
+        """For where nobody is watching: our own failure must not end the run, nor pass for a 0."""
+        try:
+            return self.grade(work, student)
+        except Exception as error:
+            blank = self.grade(Work(None, (f"The grader failed: {error!r}",)), student)
+            return replace(blank, exercises=self._unscored(Status.GRADER_FAULT))
+
+    def _unscored(self, status: Status) -> tuple[ExerciseResult, ...]:
         return tuple(
             ExerciseResult(name=name, score=0.0, max_score=exercise.points, status=status)
             for name, exercise in self.assignment.exercises.items()
@@ -144,34 +151,15 @@ class Grader:
         stand_ins: StandIns | None = None,
         namespace: dict[str, Any] | None = None,
     ) -> Runner:
-        assignment, launcher, limits = (
-            self.assignment,
-            self.launcher,
-            self.assignment.manifest.limits,
-        )
-        forbidden = {
-            rule for name in assignment.exercises for rule in assignment.forbidden_in(name)
-        }
-        helpers = tuple(loading.program.helpers)
-        plan = Prepare(assignment.name, helpers, tuple(sorted(forbidden)), stand_ins)
+        launcher, limits = self.launcher, self.assignment.manifest.limits
+        plan = plan_for(self.assignment, loading, stand_ins)
         if launcher is None:
             return InProcess(plan, loading, namespace)
-        rules = None if self._public_only else self._confinement()
         return Sandboxed(
-            lambda: StudentProcess(launcher, limits.memory_mb, rules),
+            lambda: StudentProcess(launcher, limits.memory_mb, self._rules),
             plan,
             loading,
             limits.statement_seconds,
-        )
-
-    def _confinement(self) -> Confinement:
-        assignment = self.assignment
-        secrets = (ENGINE / "builtin", assignment.staff_folder.parent, *self.secrets)
-        return Confinement(
-            memory_mb=assignment.manifest.limits.memory_mb,
-            cpu_seconds=300 + sum(map(assignment.seconds_for, assignment.exercises)),
-            secrets=tuple(str(path.resolve()) for path in secrets),
-            without=switched_off(),
         )
 
     def _sit(self, names: Sequence[str], runner: Runner) -> dict[str, Sitting]:
@@ -218,6 +206,22 @@ class Grader:
             return replace(second, regraded_with=blockers, place=first.place)
         # The first run shows the student's own errors. Only the second can tell whose mistake.
         return replace(first, diagnosis=second.diagnosis, mistake=second.mistake)
+
+
+def plan_for(assignment: Assignment, loading: Loading, stand_ins: StandIns | None) -> Prepare:
+    rules = {rule for name in assignment.exercises for rule in assignment.forbidden_in(name)}
+    return Prepare(assignment.name, tuple(loading.program.helpers), tuple(sorted(rules)), stand_ins)
+
+
+def _confinement(assignment: Assignment, secrets: Sequence[Path]) -> Confinement:
+    hidden = [p.resolve() for p in (*installed_copies(), assignment.staff_folder.parent, *secrets)]
+    return Confinement(
+        memory_mb=assignment.manifest.limits.memory_mb,
+        cpu_seconds=300 + sum(map(assignment.seconds_for, assignment.exercises)),
+        secrets=tuple(map(str, hidden)),
+        readable=tuple(map(str, readable_paths(hidden))),
+        without=switched_off(),
+    )
 
 
 def _of_kind(cases: list[Case], hidden: bool) -> list[Case]:

@@ -47,7 +47,7 @@ def _verdict(finding: Finding, findings: Sequence[Finding], per_weight: float) -
     # A public test's points are shown early, so no hidden test may decide them.
     peers = [other for other in findings if case.hidden or not other.case.hidden]
     real_values = any(other.passed and not other.case.mark.supporting for other in peers)
-    cheated = any(other.status is Status.FORBIDDEN for other in findings)
+    cheated = any(other.status is Status.FORBIDDEN for other in peers)
     points = case.mark.weight * per_weight
     return Verdict(
         name=case.name,

@@ -7,10 +7,11 @@ from pathlib import PurePosixPath
 
 from headwork.errors import UserError
 from headwork.files import decode
-from headwork.intake.statements import split
+from headwork.intake.statements import MAX_STATEMENTS, split
 from headwork.program import Statement
 
 MAX_CODE = 2**20
+MAX_JSON_OBJECTS = 2_000_000
 _RUNS_ITS_BODY = ("time", "timeit", "capture", "prun")
 _CELL_MAGIC = re.compile(r"\s*%%(\w+)[ \t]*(.*)")
 _CHECK_CELL = re.compile(r"check\((['\"]\w+['\"])?\)")
@@ -36,12 +37,14 @@ def read_document(path: PurePosixPath, data: bytes) -> Document:
     if re.match(r"\s*<(!doctype|html)", text, re.IGNORECASE):
         raise UserError(f"{path.name} is a web page; download the script or notebook itself.")
     _check_size(path, len(text))
-    return Document(path, _tidy(split(text, path.name)), text)
+    return Document(path, _tidy(path, split(text, path.name)), text)
 
 
 def _read_notebook(path: PurePosixPath, text: str) -> Document:
     import nbformat
 
+    if text.count("{") + text.count("[") > MAX_JSON_OBJECTS:
+        raise UserError(f"{path.name} has too much output; clear it and hand the file in again.")
     try:
         with warnings.catch_warnings(action="ignore"):
             # Not ``nbformat.reads``: validating large outputs is slow, and they do not matter.
@@ -64,7 +67,7 @@ def _read_notebook(path: PurePosixPath, text: str) -> Document:
             cell = "\n" * magic[0].count("\n") + body if magic[1] in _RUNS_ITS_BODY else ""
         statements += split(_dedent(cell), f"{path.name}, code cell {number}")
     code = "\n\n".join(f"# ---- code cell {n}\n{cell}" for n, cell in enumerate(cells, 1))
-    return Document(path, _tidy(statements), code, written)
+    return Document(path, _tidy(path, statements), code, written)
 
 
 def _dedent(cell: str) -> str:
@@ -78,10 +81,14 @@ def _check_size(path: PurePosixPath, characters: int) -> None:
         raise UserError(f"{path.name} holds more than 1 MB of code; hand in only your work.")
 
 
-def _tidy(statements: list[Statement]) -> tuple[Statement, ...]:
+def _tidy(path: PurePosixPath, statements: list[Statement]) -> tuple[Statement, ...]:
     """Leave out our own check cells, and any stub that would replace real work."""
+    if len(statements) > MAX_STATEMENTS:
+        raise UserError(
+            f"{path.name} has over {MAX_STATEMENTS} statements; hand in only your work."
+        )
     worked = {s.name for s in statements if s.name and not s.stub and not s.syntax_error}
-    ours = [s for s in statements if not s.name and any(map(_is_ours, s.imports))]
+    ours = {s for s in statements if not s.name and any(map(_is_ours, s.imports))}
     return tuple(
         statement
         for statement in statements

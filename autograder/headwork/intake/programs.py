@@ -11,6 +11,7 @@ from headwork.intake.statements import split
 from headwork.program import Program
 
 Files = Mapping[PurePosixPath, bytes]
+MAX_CODE_IN_ALL = 3 * 2**20
 # What browsers, Canvas and file managers add to the name of a second copy.
 _COPY = re.compile(r"(?:-(\d+)| ?\((\d+)\)| copy)$")
 
@@ -52,7 +53,7 @@ def choose_work(
             document.statements,
             {name: helper.statements if helper else () for name, helper in helpers.items()},
         )
-        named = _plain_stem(document.path).lower() == assignment
+        named = plain_stem(document.path).lower() == assignment
         if _offered(program, exercises, with_imports=named or main is not None):
             started = sum(_is_started(program, name) for name in _offered(program, exercises, True))
             script = document.path.suffix.lower() == ".py"
@@ -75,8 +76,13 @@ def choose_work(
 
 
 def _read_all(files: Files) -> tuple[list[Document], dict[PurePosixPath, str]]:
-    documents, problems = [], {}
-    for path in sorted(files):
+    documents: list[Document] = []
+    problems = {}
+    # Nearest the top first, so that a library which somebody zipped along is what gets left out.
+    for path in sorted(files, key=lambda path: (len(path.parts), path)):
+        if sum(len(document.code) for document in documents) > MAX_CODE_IN_ALL:
+            problems[path] = f"There is over 3 MB of code, so {path} and later files were not read."
+            break
         try:
             document = read_document(path, files[path])
         except UserError as problem:
@@ -113,7 +119,7 @@ def _helpers_of(main: Document, documents: list[Document]) -> dict[str, Document
     for document in sorted(documents, key=lambda each: _copy_number(each.path)):
         path = document.path
         if document is not main and path.suffix == ".py" and path.is_relative_to(main.path.parent):
-            parts = [*path.relative_to(main.path.parent).parts[:-1], _plain_stem(path)]
+            parts = [*path.relative_to(main.path.parent).parts[:-1], plain_stem(path)]
             for depth in range(1, len(parts)):
                 available.setdefault(".".join(parts[:depth]), None)
             available[".".join(parts).removesuffix(".__init__")] = document
@@ -141,7 +147,7 @@ def _absolute(imported: str, importer: PurePosixPath) -> list[str]:
     return [*(importer.parts[:-level] if level else ()), *name.split(".")]
 
 
-def _plain_stem(path: PurePosixPath) -> str:
+def plain_stem(path: PurePosixPath) -> str:
     return _COPY.sub("", path.name.partition(".")[0])
 
 

@@ -1,6 +1,7 @@
 """Cutting source into top-level statements, so that one with a syntax error costs only itself."""
 
 import ast
+import itertools
 import re
 import warnings
 from collections.abc import Iterator
@@ -9,17 +10,24 @@ from headwork.program import Statement
 
 _STARTS_STATEMENT = re.compile(r"(?!(?:else|elif|except|finally)\b)[^\s#)\]}]")
 _STARTS_DEFINITION = re.compile(r"(?:async\s+)?(?:def|class)\s+(\w+)")
+_MAGIC = re.compile(r"^\s*(\w+\s*=\s*)?[!%?]|\?\s*$")
 _MAY_CONTINUE = re.compile("never closed|unterminated triple|unexpected EOF|expected an indented")
-MAX_CONTINUATIONS = 200
+MAX_REREADS = 30  # bounds the work on a broken file, as a multiple of its length
+MAX_MAGIC_BLOCK = 5000
+MAX_STATEMENTS = 3000
 
 
 def split(source: str, file: str) -> list[Statement]:
+    """Stops one past ``MAX_STATEMENTS``, so that a caller can tell and refuse."""
     lines = source.replace("\0", "").split("\n")
     with warnings.catch_warnings(action="ignore"):
         whole = _parse(lines)
-        if isinstance(whole, ast.Module):
-            return list(_statements(whole, lines, file, 0))
-        return list(_salvage(lines, file))
+        found = (
+            _statements(whole, lines, file, 0)
+            if isinstance(whole, ast.Module)
+            else _salvage(lines, file)
+        )
+        return list(itertools.islice(found, MAX_STATEMENTS + 1))
 
 
 def _parse(lines: list[str]) -> ast.Module | SyntaxError:
@@ -40,17 +48,18 @@ def _salvage(lines: list[str], file: str) -> Iterator[Statement]:
     starts = sorted({0} | {n for n, line in enumerate(lines) if _STARTS_STATEMENT.match(line)})
     starts = [n for n, last in zip(starts, [None, *starts], strict=False) if _new(lines, last)]
     stops = [*starts[1:], len(lines)]
-    index = 0
+    index, allowance = 0, MAX_REREADS * sum(map(len, lines))
     while index < len(starts):
         start, block = starts[index], lines[starts[index] : stops[index]]
         parsed = first = _parse(block)
-        if isinstance(parsed, SyntaxError) and re.search(r"[!%?]", "".join(block)):
+        if isinstance(parsed, SyntaxError):
             block = _without_magics(block)
             parsed = _parse(block)
         last = index
-        while _may_continue(parsed) and last + 1 < min(len(starts), index + MAX_CONTINUATIONS):
+        while _may_continue(parsed) and last + 1 < len(starts) and allowance > 0:
             last += 1
             block = lines[start : stops[last]]
+            allowance -= sum(map(len, block))
             parsed = _parse(block)
         if isinstance(parsed, ast.Module):
             yield from _statements(parsed, block, file, start)
@@ -71,7 +80,7 @@ def _may_continue(parsed: ast.Module | SyntaxError) -> bool:
 
 def _without_magics(block: list[str]) -> list[str]:
     """``!pip`` and ``%`` lines become ``pass``, line for line."""
-    if not any(re.search(r"^\s*(\w+\s*=\s*)?[!%?]|\?\s*$", line) for line in block):
+    if sum(map(len, block)) > MAX_MAGIC_BLOCK or not any(map(_MAGIC.search, block)):
         return block
     from IPython.core.inputtransformer2 import TransformerManager
 
@@ -135,7 +144,8 @@ def _is_stub(node: ast.stmt) -> bool:
     if not isinstance(node, ast.FunctionDef):
         return False
     body = node.body[1:] if ast.get_docstring(node, clean=False) is not None else node.body
-    return len(body) == 1 and ast.unparse(body[0]).startswith("raise NotImplementedError")
+    raised = body[0].exc if len(body) == 1 and isinstance(body[0], ast.Raise) else None
+    return getattr(getattr(raised, "func", raised), "id", None) == "NotImplementedError"
 
 
 def _imports(node: ast.stmt) -> Iterator[str]:

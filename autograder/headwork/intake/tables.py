@@ -32,11 +32,12 @@ def plain(text: str) -> str:
 
 def read_table(path: Path, is_header: Callable[[set[str]], bool], wanted: str) -> Table:
     """``is_header`` is given a row's cells in ``plain`` form; ``wanted`` describes that row."""
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
-        raise UserError(f"{path} is a workbook; save it as CSV and pass that file.")
     if path.is_file() and path.stat().st_size > MAX_TABLE:
         raise UserError(f"{path} is over {MAX_TABLE >> 20} MB; pass a smaller file.")
     text = read_text(path)
+    # By content, since Blackboard gives its tab-separated text the ending .xls.
+    if text.startswith(("PK\x03\x04", "ÐÏ\x11")):
+        raise UserError(f"{path} is a workbook; save it as CSV and pass that file.")
     for separator in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
         filled = (row for row in reader if any(cell.strip() for cell in row))

@@ -6,6 +6,7 @@ Nothing is ever unpacked to disk, so no path in an archive can escape. Links are
 import functools
 import io
 import os
+import re
 import stat
 import unicodedata
 import zipfile
@@ -20,10 +21,12 @@ MAX_UNPACKED = 300 * 2**20  # all of these in one submission
 MAX_CODE_FILES = 500  # scripts and notebooks in one submission
 MAX_ENTRIES = 300_000  # in one zip or folder, counting what is ignored
 MAX_DEPTH = 3  # zips inside zips
+EMPTY = "<folder>"  # the last part of an entry that stands for a folder
 
+_WORK = re.compile(r"(?i)\.(zip|(py|ipynb)(\.txt|\.json)?)$")  # browsers add the last two
 _JUNK = {"__macosx", "__pycache__", "site-packages", "dist-packages", "node_modules", "conda-meta"}
 _JUNK |= {"thumbs.db", "desktop.ini"}
-_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+_ENVIRONMENT_PARTS = ("bin", "Scripts", "lib", "lib64", "Lib", "include", "Include", "share", "etc")
 _CHECKER_MARK = ("headwork", "sandbox", "wire.py")
 
 
@@ -41,7 +44,7 @@ class Entry:
 
 
 def entries_of(path: Path, skip: Path | None = None) -> list[Entry]:
-    """The files in a folder or a zip, less the clutter. Empty folders are listed as ``name/.``"""
+    """The files in a folder or a zip, less the clutter."""
     if path.is_dir():
         return _without_clutter(list(_walk(path, skip)))
     return unzipped(path, path.name)
@@ -68,50 +71,54 @@ def unzipped(source: Path | io.BytesIO, name: str) -> list[Entry]:
     return _without_clutter(entries)
 
 
-EMPTY = "<folder>"  # the last part of an entry that stands for a folder
-
-
 def code_files(entries: list[Entry]) -> tuple[dict[PurePosixPath, bytes], list[str]]:
     """One submission's scripts and notebooks, those in zips included, and notes on the rest."""
     files: dict[PurePosixPath, bytes] = {}
     notes: list[str] = []
-    ignored: list[str] = []
-    pending, unpacked, count = [(entry, 0) for entry in entries], 0, 0
-    while pending:
-        entry, depth = pending.pop()
-        suffixes = {suffix.lower() for suffix in entry.path.suffixes[-2:]}
-        packed = entry.path.suffix.lower() == ".zip"
-        if not (packed or suffixes & {".py", ".ipynb"}) or entry.path.suffix == ".pyc":
-            ignored += [entry.path.name] if entry.path.name != EMPTY else []
-        elif entry.link:
-            notes.append(f"{entry.path.name} is a link, which is not followed; hand in the file.")
-        elif entry.size > MAX_FILE:
-            notes.append(f"{entry.path.name} is over {MAX_FILE >> 20} MB, so it was not read.")
-        elif packed and depth >= MAX_DEPTH:
-            notes.append(f"{entry.path.name} lies {MAX_DEPTH} zips deep, so it was not read.")
-        else:
-            unpacked, count = unpacked + entry.size, count + 1
-            _check_totals(unpacked, count)
+    others: list[str] = []
+    unpacked = count = 0
+    for depth in range(MAX_DEPTH + 1):
+        others += [e.path.name for e in entries if not _is_work(e.path) and e.path.name != EMPTY]
+        work = [entry for entry in entries if _is_work(entry.path)]
+        notes += filter(None, (_refusal(entry, depth) for entry in work))
+        work, entries = [entry for entry in work if not _refusal(entry, depth)], []
+        unpacked, count = unpacked + sum(entry.size for entry in work), count + len(work)
+        if excess := _excess(unpacked, count):
+            return {}, [f"The submission {excess}; hand in only the work."]
+        for entry in work:
             try:
-                if packed:
+                if entry.path.suffix.lower() == ".zip":
                     inner = unzipped(io.BytesIO(entry.read()), entry.path.name)
-                    home = entry.path.with_suffix("")
-                    pending += [(each.moved(home / each.path), depth + 1) for each in inner]
+                    entries += [e.moved(entry.path.with_suffix("") / e.path) for e in inner]
                 else:
                     files[entry.path] = entry.read()
             except (UserError, OSError) as problem:
                 notes.append(str(problem))
     if not files and not notes:
-        found = f"Found only {', '.join(sorted(ignored)[:5])}" if ignored else "Found no files"
+        found = f"Found only {', '.join(sorted(others)[:5])}" if others else "Found no files"
         notes.append(f"{found}; the work must be a .py script or an .ipynb notebook.")
     return files, notes[:10]
 
 
-def _check_totals(unpacked: int, count: int) -> None:
+def _is_work(path: PurePosixPath) -> bool:
+    return bool(_WORK.search(path.name))
+
+
+def _refusal(entry: Entry, depth: int) -> str | None:
+    name = entry.path.name
+    if entry.link:
+        return f"{name} is a link, which is not followed; hand in the file itself."
+    if entry.size > MAX_FILE:
+        return f"{name} is over {MAX_FILE >> 20} MB, so it was not read."
+    if depth == MAX_DEPTH and entry.path.suffix.lower() == ".zip":
+        return f"{name} lies {MAX_DEPTH} zips deep, so it was not read."
+    return None
+
+
+def _excess(unpacked: int, count: int) -> str | None:
     if unpacked > MAX_UNPACKED:
-        raise UserError(f"It unpacks to over {MAX_UNPACKED >> 20} MB; hand in only the work.")
-    if count > MAX_CODE_FILES:
-        raise UserError(f"It has over {MAX_CODE_FILES} scripts and zips; hand in only the work.")
+        return f"unpacks to over {MAX_UNPACKED >> 20} MB"
+    return f"has over {MAX_CODE_FILES} scripts and zips" if count > MAX_CODE_FILES else None
 
 
 def _walk(root: Path, skip: Path | None) -> Iterator[Entry]:
@@ -119,15 +126,14 @@ def _walk(root: Path, skip: Path | None) -> Iterator[Entry]:
     for folder, folders, files in os.walk(root):
         here = Path(folder)
         inside = PurePosixPath(*map(_normal, here.relative_to(root).parts))
-        if here != root and any(mark in (*files, *folders) for mark in _ENVIRONMENT_MARKS):
-            folders.clear()
-            continue
-        links = [name for name in folders if (here / name).is_symlink()]
+        if "pyvenv.cfg" in files or "conda-meta" in folders:
+            folders[:] = set(folders) - set(_ENVIRONMENT_PARTS)
         folders[:] = [n for n in folders if not _is_junk(n) and (here / n).resolve() != skip]
+        links = [name for name in folders if (here / name).is_symlink()]
         count += len(files) + 1
         if count > MAX_ENTRIES:
             raise UserError(f"{root} holds more than {MAX_ENTRIES:,} files; name a smaller folder.")
-        if here != root and not files:
+        if here != root:
             yield Entry(inside / EMPTY, 0, bytes)
         for name in (*files, *links):
             info = (here / name).lstat()
@@ -137,13 +143,22 @@ def _walk(root: Path, skip: Path | None) -> Iterator[Entry]:
 
 def _without_clutter(entries: list[Entry]) -> list[Entry]:
     """Leave out hidden files, caches, virtual environments and a release's copy of the checker."""
-    marked = {e.path.parent for e in entries if e.path.name == "pyvenv.cfg" and e.path.parent.parts}
+    homes = {e.path.parent for e in entries if e.path.name == "pyvenv.cfg"}
+    homes |= {e.path.parents[1] for e in entries if e.path.parent.name == "conda-meta"}
+    marked = {home / part for home in homes for part in _ENVIRONMENT_PARTS}
     marked |= {e.path.parents[1] for e in entries if e.path.parts[-3:] == _CHECKER_MARK}
-    return [
+    kept = [
         entry
         for entry in entries
         if not any(map(_is_junk, entry.path.parts))
         and not (marked and marked.intersection(entry.path.parents))
+    ]
+    # A folder with nothing but clutter in it may still be a student's.
+    emptied = {e.path.parts[0] for e in entries if e.path.parts[1:]} - {
+        e.path.parts[0] for e in kept
+    }
+    return kept + [
+        Entry(PurePosixPath(top, EMPTY), 0, bytes) for top in sorted(emptied) if not _is_junk(top)
     ]
 
 

@@ -1,8 +1,9 @@
 """The starter script and the starter notebook, both cut from the solution."""
 
-import re
+from collections.abc import Callable
 
 import nbformat
+from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from headwork.course import Assignment
@@ -34,29 +35,30 @@ def starter_files(assignment: Assignment) -> dict[str, str]:
 def notebook_of(assignment: Assignment, source: str) -> str:
     """For each exercise: its explanation, its definition, and a cell that checks it."""
     handout = read_handout(assignment)
-    cells = []
+    cells: list[NotebookNode] = []
 
-    def add(kind: object, text: str) -> None:
+    def add(new_cell: Callable[[str], NotebookNode], text: str) -> None:
         if text.strip():
-            markdown = kind is new_markdown_cell
-            text = handout.embedding_pictures(text) if markdown else text
-            cell = new_markdown_cell(text.strip()) if markdown else new_code_cell(text.strip())
+            cell = new_cell(text.strip())
             cell.id = f"cell-{len(cells)}"  # not random, so that the committed file is stable
             cells.append(cell)
 
-    add(new_markdown_cell, handout.before)
+    def prose(text: str) -> NotebookNode:
+        return new_markdown_cell(handout.embedding_pictures(text))
+
+    add(prose, handout.before)
     add(new_code_cell, SET_UP)
     lines, done = source.split("\n"), 0
     for statement in split(source, assignment.name):
         if statement.name in assignment.exercises:
             add(new_code_cell, "\n".join(lines[done : statement.line - 1]))
-            add(new_markdown_cell, handout.sections.get(statement.name, ""))
+            add(prose, handout.sections.get(statement.name, ""))
             add(new_code_cell, statement.source)
             add(new_code_cell, f'check("{statement.name}")')
             done = statement.line + statement.source.count("\n")
-    add(new_code_cell, re.sub(r"\A\s*# END SOLUTION", "", "\n".join(lines[done:])))
-    add(new_markdown_cell, "### Everything at once")
+    add(new_code_cell, "\n".join(lines[done:]))
+    add(prose, "### Everything at once")
     add(new_code_cell, "check()")
-    add(new_markdown_cell, handout.after)
+    add(prose, handout.after)
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     return f"{nbformat.writes(new_notebook(cells=cells, metadata={'kernelspec': kernel}))}\n"

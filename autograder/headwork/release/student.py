@@ -15,7 +15,7 @@ ROOMS = ("checks", "cli", "course", "grading", "intake", "labs", "reports", "san
 PYTEST_INI = """\
 [pytest]
 testpaths = test_public.py
-timeout = 60
+timeout = 20
 addopts = --tb=short
 """
 CONFTEST = '''\

@@ -16,8 +16,6 @@ MAX_FILE = 16 * 2**20
 # Libraries reserve far more addresses than they use. The grader watches real use from outside;
 # this limit makes a huge allocation fail at once.
 ADDRESS_SLACK_MB = 1024
-_SYSTEM = ("/usr/lib", "/usr/lib64", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/localtime")
-_HARDWARE = ("/proc/cpuinfo", "/sys/devices/system/cpu", "/dev/urandom")
 
 
 def confine(rules: Confinement, scratch: Path) -> list[Protection]:
@@ -31,9 +29,10 @@ def confine(rules: Confinement, scratch: Path) -> list[Protection]:
     calls = "seccomp" not in rules.without and syscalls.can_filter()
     protections: list[Protection] = []
     if files:
-        _restrict_files(scratch, rules.secrets)
+        _restrict_files(scratch, rules.readable)
         protections += [Protection.READS, Protection.WRITES]
-    if not (files and calls) and os.geteuid() == 0 and _become_nobody(scratch):
+    root = "user" not in rules.without and os.geteuid() == 0
+    if not (files and calls) and root and _become_nobody(scratch):
         protections += [Protection.USER, Protection.SIGNALS, Protection.ENVIRONMENT]
         if not any(os.access(path, os.R_OK) for path in _ways_to(rules.secrets)):
             protections.append(Protection.READS)
@@ -43,27 +42,6 @@ def confine(rules: Confinement, scratch: Path) -> list[Protection]:
         syscalls.restrict()
         protections += [Protection.NETWORK, Protection.SIGNALS, Protection.PROCESSES]
     return protections
-
-
-def readable_paths(secrets: tuple[str, ...]) -> list[Path]:
-    """Python's and the system's libraries, less the secrets.
-
-    Landlock cannot deny, so a folder that holds a secret is allowed entry by entry.
-    """
-    hidden = [Path(secret) for secret in secrets]
-
-    def around_secrets(path: Path) -> Iterator[Path]:
-        if not path.exists() or any(path.is_relative_to(secret) for secret in hidden):
-            return
-        if any(secret.is_relative_to(path) for secret in hidden):
-            for entry in path.iterdir():
-                if not entry.is_symlink():
-                    yield from around_secrets(entry)
-        else:
-            yield path
-
-    roots = (*sys.path, f"{sys.base_prefix}/lib", f"{sys.prefix}/lib", *_SYSTEM, *_HARDWARE)
-    return [path for root in set(roots) for path in around_secrets(Path(root).resolve())]
 
 
 def _limit_resources(rules: Confinement) -> None:
@@ -92,19 +70,19 @@ def has_landlock() -> bool:
         return False
 
 
-def _restrict_files(scratch: Path, secrets: tuple[str, ...]) -> None:
+def _restrict_files(scratch: Path, readable: tuple[str, ...]) -> None:
     from landlockpy import AccessFS, Ruleset, Scope
 
+    browse = AccessFS.READ_FILE | AccessFS.READ_DIR
     write = AccessFS.READ_FILE | AccessFS.WRITE_FILE | AccessFS.TRUNCATE
     arrange = AccessFS.MAKE_REG | AccessFS.MAKE_DIR | AccessFS.REMOVE_FILE | AccessFS.REMOVE_DIR
     with Ruleset(scoped=Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET) as rules:
-        for path in readable_paths(secrets):
-            listing = AccessFS.READ_DIR if path.is_dir() else AccessFS.NONE
-            rules.allow_path(path, AccessFS.READ_FILE | listing)
+        for path in filter(os.path.exists, readable):
+            rules.allow_path(path, browse if os.path.isdir(path) else AccessFS.READ_FILE)
         for folder in filter(os.path.isdir, sys.path):  # an import lists the folder first
             rules.allow_path(folder, AccessFS.READ_DIR)
         rules.allow_path(os.devnull, write)
-        rules.allow_path(scratch, write | arrange | AccessFS.READ_DIR)
+        rules.allow_path(scratch, write | arrange | browse)
         rules.restrict()
 
 

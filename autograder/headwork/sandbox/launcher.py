@@ -1,7 +1,6 @@
 """Starting student processes: from a fork server on Linux, and afresh elsewhere."""
 
 import contextlib
-import importlib.util
 import os
 import socket
 import subprocess
@@ -14,9 +13,16 @@ from typing import IO, Any
 import psutil
 
 from headwork.files import ENGINE
+from headwork.sandbox.libraries import library_folders
 
 # All else in the grader's environment may be a secret.
-_INHERITED = ("SYSTEMROOT", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "OPENBLAS_CORETYPE")
+_INHERITED: tuple[str, ...] = (
+    "SYSTEMROOT",
+    "LD_LIBRARY_PATH",
+    "DYLD_LIBRARY_PATH",
+    "OPENBLAS_CORETYPE",
+)
+_INHERITED += ("PATH", "TEMP") if sys.platform == "win32" else ()
 _SETTINGS = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
@@ -42,7 +48,7 @@ from headwork.sandbox import {module}
 
 
 def switched_off() -> tuple[str, ...]:
-    """The mechanisms that ``HEADWORK_WITHOUT=fork,landlock,seccomp`` takes away."""
+    """The mechanisms that ``HEADWORK_WITHOUT=fork,landlock,seccomp,user`` takes away."""
     return tuple(os.environ.get("HEADWORK_WITHOUT", "").replace(",", " ").lower().split())
 
 
@@ -106,7 +112,10 @@ class Launcher:
 
 def _python(module: str, call: str, streams: int, **options: Any) -> subprocess.Popen[bytes]:
     code = _BOOTSTRAP.format(
-        libraries=_library_folders(), engine=str(ENGINE.parent), module=module, call=call
+        libraries=[str(folder) for folder in library_folders()],
+        engine=str(ENGINE.parent),
+        module=module,
+        call=call,
     )
     return subprocess.Popen(
         [sys.executable, "-P", "-c", code],
@@ -119,20 +128,6 @@ def _python(module: str, call: str, streams: int, **options: Any) -> subprocess.
         start_new_session=True,
         **options,
     )
-
-
-def _library_folders() -> list[str]:
-    """The entries of ``sys.path`` that hold Python's own modules or installed packages."""
-    standard = Path(os.__file__).parent
-    torch = importlib.util.find_spec("torch")
-    beside_torch = Path(torch.origin).parents[1] if torch and torch.origin else None
-    return [
-        str(path)
-        for path in map(Path, sys.path)
-        if path.is_relative_to(standard)
-        or path.name in ("site-packages", "dist-packages", "lib-dynload", "DLLs")
-        or path == beside_torch
-    ]
 
 
 def _forked_by(control: socket.socket) -> Child:

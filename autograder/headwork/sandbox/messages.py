@@ -15,6 +15,7 @@ class Confinement(Struct, frozen=True):
     memory_mb: float
     cpu_seconds: float  # the kernel's own limit, should the grader die
     secrets: tuple[str, ...]  # paths that must stay unreadable
+    readable: tuple[str, ...]
     without: tuple[str, ...]  # mechanisms to leave out
 
 

@@ -50,7 +50,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             home = (
                 item.__name__ if isinstance(item, ModuleType) else getattr(item, "__module__", "")
             )
-            if home == REFERENCE or hasattr(item, "__code__") and _from_solution(item.__code__):
+            if home == REFERENCE or (hasattr(item, "__code__") and _from_solution(item.__code__)):
                 raise pickle.PicklingError("a probe may not hold an object from the solution")
         return super().reducer_override(item)
 

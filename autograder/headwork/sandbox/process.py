@@ -52,8 +52,11 @@ class StudentProcess:
         if reply.ending is not Ending.RETURNED:
             self.close()
             raise RuntimeError(f"a student process could not be started: {reply.message}")
+        # On Windows, the process that we started may be only a virtual environment's launcher.
+        pid, protections = wire.decode(reply.data)
+        self._watched = psutil.Process(pid)
         self._memory_limit = self._watched.memory_info().rss + memory_mb * 2**20
-        self.protections = {Protection.PROCESS, Protection.LIMITS, *wire.decode(reply.data)}
+        self.protections = {Protection.PROCESS, Protection.LIMITS, *protections}
 
     @property
     def seconds(self) -> float:

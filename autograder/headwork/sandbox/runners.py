@@ -11,6 +11,7 @@ from headwork.sandbox.process import START_SECONDS, StudentProcess
 
 IMPORT_FACTOR = 5  # a definition or an import may take this many times a statement's limit
 LOAD_FACTOR = 5  # and so may all the other statements together
+WHOLE_FACTOR = 15  # and one whole load this many
 MAX_FATAL_STATEMENTS = 10
 _FATAL = (Ending.OUT_OF_TIME, Ending.OUT_OF_MEMORY, Ending.DIED)
 
@@ -90,9 +91,11 @@ class Sandboxed:
         if process.ask(self._plan, START_SECONDS).ending is not Ending.RETURNED:
             raise RuntimeError("a student process could not be prepared; check 'forbidden'")
         loading, printed, spent = self._loading, "", self._loading.spent
+        start = process.seconds
         for request in loading.requests():
             statement, before = request.statement, process.seconds
             patient = statement.essential or spent < LOAD_FACTOR * self._limit
+            patient &= before - start < WHOLE_FACTOR * self._limit
             if not patient or len(loading.fatal) >= MAX_FATAL_STATEMENTS:
                 loading.skipped[statement] = "the code above it had used up the time for loading"
                 continue

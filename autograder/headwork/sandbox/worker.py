@@ -72,10 +72,10 @@ def serve_alone(modules: Sequence[str]) -> NoReturn:
 def _start(start: Start) -> Reply:
     os.chdir(start.scratch)
     tempfile.tempdir = start.scratch
-    os.environ.update(HOME=start.scratch, TMPDIR=start.scratch)
+    os.environ.update(HOME=start.scratch, USERPROFILE=start.scratch, TMPDIR=start.scratch)
     sys.argv = ["submission"]
     try:
         protections = confine(start.confinement, Path(start.scratch)) if start.confinement else []
     except Exception as error:
         return Reply(Ending.RAISED, message=repr(error))
-    return Reply(Ending.RETURNED, wire.encode([each.value for each in protections]))
+    return Reply(Ending.RETURNED, wire.encode((os.getpid(), [p.value for p in protections])))

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 
 from headwork.course.folders import Assignment
-from headwork.course.solution import Solution
+from headwork.course.regions import Solution
 from headwork.errors import UserError
 
 _DOCSTRING = re.compile(r'(?s)(?<=:)\n +r?""".*?"""')
@@ -17,7 +17,7 @@ _DOCSTRING = re.compile(r'(?s)(?<=:)\n +r?""".*?"""')
 class Breach:
     """A program that breaks one sentence of a contract. It must lose points.
 
-    ``edits`` maps text that occurs once in the exercise's code (docstrings aside) to its replacement.
+    ``edits`` maps text that occurs once in the exercise, docstrings aside, to its replacement.
     ``rewrite`` replaces the whole definition.
     """
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from headwork.errors import UserError
 
-BEGIN, END = "# BEGIN SOLUTION", "# END SOLUTION"
+# Spelt in parts, so that searching a student release for a marker finds nothing.
+BEGIN, END = (f"# {word} SOLUTION" for word in ("BEGIN", "END"))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,155 @@
+"""Commands for those who hand out an assignment and grade it."""
+
+import contextlib
+import secrets
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from headwork.cli.common import (
+    CourseOption,
+    Jobs,
+    Name,
+    Names,
+    Seed,
+    course_for,
+    default_jobs,
+    track,
+)
+from headwork.errors import UserError
+
+if TYPE_CHECKING:
+    from headwork.batch.run import Outcome
+    from headwork.platforms.bundle import Bundle
+
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to.")]
+
+
+def build(
+    context: typer.Context,
+    out: Out,
+    names: Names = None,
+    seed: Seed = None,
+    image: Annotated[str | None, typer.Option(help="The Docker image for PrairieLearn.")] = None,
+    course: CourseOption = None,
+) -> None:
+    """Write student.zip, autograder.zip and a PrairieLearn question for each assignment."""
+    found = course_for(context, course)
+    assignments = found.select(names)
+    seed = secrets.randbelow(2**31) if seed is None else seed
+
+    from headwork.release import build as release
+
+    for assignment in assignments:
+        folder = release.build(found, assignment, out, seed, image)
+        print(f"{assignment.name}: {assignment.points:g} points, seed {seed}")
+        print(f"  {folder / 'student.zip'}      for the students")
+        print(f"  {folder / 'autograder.zip'}   for Gradescope or Otter; it holds the solution")
+        print(f"  {folder / 'prairielearn'}     a question folder; it holds the solution")
+
+
+def grade(
+    context: typer.Context,
+    name: Name,
+    path: Annotated[
+        Path, typer.Argument(metavar="PATH", help="One submission, a folder or a zip.")
+    ],
+    out: Out,
+    jobs: Jobs = None,
+    seed: Seed = None,
+    gradebook: Annotated[Path | None, typer.Option(help="The platform's CSV, to fill in.")] = None,
+    column: Annotated[str | None, typer.Option(help="Its column for this assignment.")] = None,
+    overrides: Annotated[Path | None, typer.Option(help="CSV: student, points, comment.")] = None,
+    bundle: Annotated[Path | None, typer.Option(help="Grade as this autograder.zip does.")] = None,
+    course: CourseOption = None,
+) -> None:
+    """Grade one submission or a whole class. Run it again to resume or to regrade what changed."""
+    from headwork.batch.run import grade_class
+    from headwork.platforms.bundle import unpacked_bundle
+
+    with contextlib.ExitStack() as stack:
+        if bundle:
+            opened = stack.enter_context(unpacked_bundle(bundle))
+            _check_bundle(opened, bundle, name, seed)
+            assignment, seed = opened.assignment, opened.label.seed
+        else:
+            assignment = course_for(context, course).assignment(name)
+        try:
+            outcome = grade_class(
+                assignment,
+                path,
+                out,
+                seed=seed,
+                jobs=jobs or default_jobs(),
+                overrides=overrides,
+                gradebook=gradebook,
+                column=column,
+                say=say,
+                track=track,
+            )
+        except KeyboardInterrupt:
+            say("Stopped. Finished results are saved; run the same command to go on.")
+            raise typer.Exit(130) from None
+    show_outcome(outcome, out)
+    raise typer.Exit(int(any(result.faulty for result in outcome.results)))
+
+
+def say(text: str) -> None:
+    """Names and notes come from students, so no control character reaches the terminal."""
+    print("".join(c if c.isprintable() or c == "\n" else " " for c in text), flush=True)
+
+
+def show_outcome(outcome: "Outcome", out: Path, table_up_to: int = 12) -> None:
+    from headwork.batch.publish import listed, warnings_for
+
+    results = outcome.results
+    if len(results) <= table_up_to:
+        width = max(len(result.student) for result in results)
+        for result in results:
+            score = "grader fault" if result.faulty else f"{result.score:6g} / {result.max_score:g}"
+            lost = [f"{e.name} ({e.mistake or e.status})" for e in result.exercises if not e.passed]
+            detail = ", ".join(lost[:2]) + (f" and {len(lost) - 2} more" if lost[2:] else "")
+            say(f"  {result.student:<{width}}  {score}  {detail if result.file else ''}".rstrip())
+            for note in result.notes:
+                say(f"  {'':<{width}}    {note}")
+    mean = sum(result.score for result in results) / len(results)
+    unchanged = len(results) - outcome.graded
+    say(f"{outcome.graded} graded, {unchanged} unchanged. Mean {mean:.1f}. Seed {results[0].seed}.")
+    for warning in warnings_for(results):
+        say(warning)
+    say(f"Wrote {out / 'grades.csv'}, {out / 'report.html'} and {out / 'feedback'}.")
+    if filled := outcome.gradebook:
+        say(
+            f"Wrote {out / 'gradebook.csv'}, with {filled.written} scores out of {filled.out_of:g} "
+            f"in {'the new column' if filled.added else 'the column'} {filled.heading!r}."
+        )
+        for label, names in (
+            ("Missing (in the gradebook, with no submission; left as they were)", filled.missing),
+            ("Unmatched (graded, but not found in the gradebook)", filled.unmatched),
+            ("Excused (left as they were)", filled.excused),
+        ):
+            if names:
+                say(f"  {label}: {listed(names, len(names))}")
+
+
+def _check_bundle(bundle: "Bundle", path: Path, name: str, seed: int | None) -> None:
+    import importlib.metadata
+
+    from headwork import __version__
+
+    label = bundle.label
+    if name != label.assignment:
+        raise UserError(f"{path} grades {label.assignment}, not {name}; pass the right bundle.")
+    if seed not in (None, label.seed):
+        raise UserError(f"{path} has its own seed; leave out --seed.")
+    built = f"Headwork {label.version} and torch {label.torch.partition('+')[0]}"
+    here = (
+        f"Headwork {__version__} and torch {importlib.metadata.version('torch').partition('+')[0]}"
+    )
+    if built != here:
+        say(f"{path} was built with {built}, and this is {here}; a score could differ.")
+
+
+COMMANDS: dict[str, Callable[..., None]] = {"build": build, "grade": grade}

@@ -1,0 +1,110 @@
+"""Commands for a student at work."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from headwork.cli.common import CourseOption, console, course_for
+from headwork.errors import UserError
+
+if TYPE_CHECKING:
+    from headwork.result import Result
+    from headwork.student.check import Checker
+    from headwork.student.workspace import Workspace
+
+
+def check(
+    context: typer.Context,
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[PATH] [EXERCISE]...", help="Default: all of the work here."),
+    ] = None,
+    exercise: Annotated[list[str] | None, typer.Option(help="Check only this exercise.")] = None,
+    watch: Annotated[bool, typer.Option("--watch", help="Check again at every save.")] = False,
+    debug: Annotated[bool, typer.Option("--debug", help="No limits, and live prints.")] = False,
+    course: CourseOption = None,
+) -> None:
+    """Run the public tests. Exits 0 when all pass, else 1."""
+    workspace = _workspace(context, course, [*(words or ()), *(exercise or ())])
+    if watch:
+        with _checker(workspace, debug) as checker, contextlib.suppress(KeyboardInterrupt):
+            for verdict in checker.watch(workspace):
+                console().clear()
+                print(verdict) if isinstance(verdict, UserError) else _show(verdict)
+                print("\nWatching for saves. Ctrl-C stops.", flush=True)
+        return
+    work = workspace.read()
+    with _checker(workspace, debug) as checker:
+        result = checker.check(work, workspace.exercises)
+    _show(result)
+    raise typer.Exit(0 if all(each.passed for each in result.exercises) else 1)
+
+
+def hint(
+    context: typer.Context,
+    exercise: Annotated[str, typer.Argument(metavar="EXERCISE")],
+    course: CourseOption = None,
+) -> None:
+    """Reveal the next hint for an exercise."""
+    from headwork.student.hints import next_hints
+
+    hints, total = next_hints(course_for(context, course), exercise)
+    for number, text in enumerate(hints, 1):
+        style = "bold" if number == len(hints) else "dim"
+        console().print(f"Hint {number} of {total}: {text}", style=style, soft_wrap=False)
+    print("Ask again for the next one." if len(hints) < total else "There are no more hints.")
+
+
+def pack(
+    context: typer.Context,
+    path: Annotated[Path | None, typer.Argument(help="Default: the work in this folder.")] = None,
+    course: CourseOption = None,
+) -> None:
+    """Check your work, and zip it with any helper modules that it imports."""
+    from headwork.student import pack as packing
+
+    workspace = _workspace(context, course, [str(path)] if path else [])
+    work = workspace.read()
+    with _checker(workspace, debug=False) as checker:
+        result = checker.check(work)
+    target, names = packing.pack(workspace, work)
+    _show(result, advice=False)
+    if unfinished := [each.name for each in result.exercises if not each.passed]:
+        print(f"Not passing yet: {', '.join(unfinished)}. You can still hand this in.")
+    print(f"Upload {target.resolve()}\nIt holds {', '.join(names)}.")
+
+
+def _workspace(context: typer.Context, course: Path | None, words: list[str]) -> "Workspace":
+    from headwork.student.workspace import find_workspace
+
+    return find_workspace(course_for(context, course), words)
+
+
+@contextlib.contextmanager
+def _checker(workspace: "Workspace", debug: bool) -> Iterator["Checker"]:
+    from headwork.sandbox.launcher import Launcher
+
+    with contextlib.ExitStack() as stack:
+        launcher = None
+        if not debug:
+            preload = workspace.assignment.manifest.preload
+            launcher = stack.enter_context(contextlib.closing(Launcher(preload)))
+
+        from headwork.student.check import Checker
+
+        yield Checker(workspace.assignment, launcher)
+
+
+def _show(result: "Result", advice: bool = True) -> None:
+    from headwork.reports.terminal import check_report
+
+    command = "python -m headwork" if sys.argv[0].endswith("__main__.py") else "headwork"
+    screen = console()
+    screen.print(check_report(result, command if advice else None, screen.width))
+
+
+COMMANDS: dict[str, Callable[..., None]] = {"check": check, "hint": hint, "pack": pack}

@@ -1,0 +1,73 @@
+"""The folder that travels to a platform: the engine as source, one assignment and its seed."""
+
+import contextlib
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from headwork.course import Assignment, find_course
+from headwork.errors import UserError
+from headwork.intake.programs import Work, choose_work
+from headwork.intake.tree import code_files, entries_of
+from headwork.result import Result
+from headwork.sandbox.launcher import Launcher
+
+FORMAT = 1
+FOLDER, LABEL = "headwork_bundle", "bundle.json"
+IN_OTTER_ZIP = f"files/{FOLDER}"
+
+
+class Label(Struct, frozen=True):
+    format: int
+    assignment: str
+    seed: int
+    version: str  # of the Headwork that built it
+    torch: str
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    label: Label
+    assignment: Assignment
+
+    def grade(self, submission: Path) -> Result:
+        """Grade a folder that holds all that one student handed in."""
+        assignment = self.assignment
+        with contextlib.closing(Launcher(assignment.manifest.preload)) as launcher:
+            from headwork.grading.grader import Grader
+
+            try:
+                files, notes = code_files(entries_of(submission))
+                work = choose_work(files, assignment.name, assignment.exercises, notes=notes)
+            except UserError as problem:
+                work = Work(None, (str(problem),))
+            grader = Grader(assignment, self.label.seed, launcher, secrets=[self.folder])
+            return grader.grade_or_fault(work, "submission")
+
+
+def open_bundle(folder: Path) -> Bundle:
+    label = msgspec.json.decode((folder / LABEL).read_bytes(), type=Label)
+    if label.format > FORMAT:
+        raise UserError(f"This bundle was built by Headwork {label.version}; upgrade to open it.")
+    return Bundle(folder, label, find_course(folder / "course").assignment(label.assignment))
+
+
+@contextlib.contextmanager
+def unpacked_bundle(autograder_zip: Path) -> Iterator[Bundle]:
+    with tempfile.TemporaryDirectory(prefix="headwork-bundle-") as scratch:
+        try:
+            with zipfile.ZipFile(autograder_zip) as archive:
+                archive.getinfo(f"{IN_OTTER_ZIP}/{LABEL}")
+                archive.extractall(scratch)
+            bundle = open_bundle(Path(scratch, IN_OTTER_ZIP))
+        except (zipfile.BadZipFile, KeyError, msgspec.DecodeError) as error:
+            raise UserError(
+                f"{autograder_zip} is not a bundle; pass the autograder.zip that build made."
+            ) from error
+        yield bundle

@@ -1,0 +1,78 @@
+"""A PrairieLearn question folder, and the recipe for the image that grades it."""
+
+import html
+import json
+import sys
+import uuid
+
+from headwork.course import Assignment
+from headwork.platforms.bundle import FOLDER
+from headwork.release.bundle import bundle_files
+from headwork.release.requirements import platform_requirements
+
+TIMEOUT_SECONDS = 300
+_RUN = f'''\
+"""PrairieLearn runs this as /grade/tests/run.py."""
+
+import sys
+from pathlib import Path
+
+tests = Path(__file__).resolve().parent
+sys.path.insert(0, str(tests / "{FOLDER}"))
+
+from headwork.platforms.prairielearn import main
+
+if __name__ == "__main__":
+    main(tests.parent)
+'''
+_QUESTION = """\
+<pl-question-panel>
+  <h3>{title}</h3>
+  <p>Download <pl-file-download file-name="student.zip"></pl-file-download>, unpack it and open
+  <code>handout.html</code>. Then upload your script, your notebook, or the zip file that
+  <code>python -m headwork pack</code> makes.</p>
+  <pl-file-upload optional-file-patterns="*.py,*.ipynb,*.zip"></pl-file-upload>
+</pl-question-panel>
+
+<pl-submission-panel>
+  <pl-external-grader-results></pl-external-grader-results>
+  <pl-file-preview></pl-file-preview>
+</pl-submission-panel>
+"""
+_DOCKERFILE = """\
+FROM python:{}.{}-slim
+COPY requirements.txt /
+RUN pip install --no-cache-dir -r /requirements.txt
+"""
+
+
+def question_files(
+    assignment: Assignment, seed: int, student_zip: bytes, image: str, identity: uuid.UUID
+) -> dict[str, bytes]:
+    info = {
+        "uuid": str(identity),
+        "title": assignment.manifest.title,
+        "topic": "Transformers",
+        "type": "v3",
+        "singleVariant": True,
+        "showCorrectAnswer": False,
+        "gradingMethod": "External",
+        "externalGradingOptions": {
+            "enabled": True,
+            "image": image,
+            "entrypoint": "python /grade/tests/run.py",
+            "timeout": TIMEOUT_SECONDS,
+        },
+    }
+    texts = {
+        "info.json": json.dumps(info, indent=2) + "\n",
+        "question.html": _QUESTION.format(title=html.escape(assignment.manifest.title)),
+        "tests/run.py": _RUN,
+        "image/Dockerfile": _DOCKERFILE.format(*sys.version_info),
+        "image/requirements.txt": platform_requirements(),
+    }
+    return {
+        **{name: text.encode() for name, text in texts.items()},
+        **{f"tests/{name}": data for name, data in bundle_files(assignment, seed).items()},
+        "clientFilesQuestion/student.zip": student_zip,
+    }

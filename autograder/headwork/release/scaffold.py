@@ -1,0 +1,50 @@
+"""Starting a course of one's own, and a new assignment in it."""
+
+import keyword
+import re
+import shutil
+import sys
+from pathlib import Path
+
+from headwork.course.folders import Course
+from headwork.errors import UserError
+from headwork.files import read_text, write_atomically
+
+_TEMPLATE = Path(__file__).with_name("template")
+_TAKEN = {"headwork", "probes", "lab", "mistakes", "picture", "conftest", "submission", "torch"}
+_TAKEN |= {"numpy", "pytest", "transformers", "test_public", "test_hidden"}
+
+
+def copy_course(course: Course, names: list[str], target: Path) -> None:
+    if target.exists() and any(target.iterdir()):
+        raise UserError(f"{target} is not empty; name a new folder.")
+    (target / "assignments").mkdir(parents=True)
+    for assignment in map(course.assignment, names):
+        for folder in (assignment.public, assignment.staff_folder):
+            copy = target / folder.relative_to(course.root)
+            shutil.copytree(folder, copy, ignore=shutil.ignore_patterns("__pycache__"))
+
+
+def new_assignment(root: Path, name: str) -> tuple[Path, Path]:
+    """Returns its public folder and its private one."""
+    if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or keyword.iskeyword(name):
+        raise UserError(
+            f"{name!r} cannot be a module's name; use lower-case letters, digits and _."
+        )
+    if name in _TAKEN or name in sys.stdlib_module_names:
+        raise UserError(f"{name}.py would hide a module that the tests need; choose another name.")
+    existing = [re.fullmatch(r"(?:(\d+)_)?(.*)", p.name) for p in root.glob("assignments/*")]
+    if any(match and match[2] == name for match in existing):
+        raise UserError(f"{root} already has an assignment {name}; choose another name.")
+    number = 1 + max((int(match[1] or 0) for match in existing if match), default=0)
+    folders = (
+        root / "assignments" / f"{number:02}_{name}",
+        root / "solutions" / f"{number:02}_{name}",
+    )
+    for part, folder in zip(("assignment", "solution"), folders, strict=True):
+        for source in (_TEMPLATE / part).rglob("*.in"):
+            text = read_text(source).replace("@NAME@", name)
+            text = text.replace("@TITLE@", name.replace("_", " ").capitalize())
+            relative = str(source.relative_to(_TEMPLATE / part).with_suffix(""))
+            write_atomically(folder / relative.replace("NAME", name), text)
+    return folders

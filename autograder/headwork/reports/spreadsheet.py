@@ -1,0 +1,52 @@
+"""``grades.csv``, and CSV that is safe to open in a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+
+from headwork.result import Result
+
+_HARMLESS = re.compile(r"-|[+-]?\d+([.,]\d+)?%?")
+
+
+def csv_text(rows: Iterable[Sequence[str | float]]) -> str:
+    buffer = io.StringIO()
+    csv.writer(buffer).writerows([_cell(value) for value in row] for row in rows)
+    return buffer.getvalue()
+
+
+def _cell(value: str | float) -> str:
+    """An apostrophe keeps text that looks like a formula from being run as one."""
+    if not isinstance(value, str):
+        return f"{round(value, 2):.10g}"
+    formula = value.lstrip().startswith(("=", "+", "-", "@")) and not _HARMLESS.fullmatch(value)
+    # Where the list separator is a semicolon, a spreadsheet starts a new cell there too.
+    value = re.sub(r"([;\t\n])(?=[\s\"]*[=+@-])", r"\1'", value)
+    return f"'{value}" if formula else value
+
+
+def grades_csv(results: Sequence[Result], exercises: Sequence[str]) -> str:
+    """Where the grader failed the score is left blank, since it is not a zero."""
+    header = ["student", "score", "max_score", *exercises]
+    rows: list[Sequence[str | float]] = [
+        [*header, "adjustment", "name", "id", "late", "file", "notes"]
+    ]
+    for result in results:
+        faults = ["The grader failed; this student has no score yet."] if result.faulty else []
+        comments = [each.comment for each in result.adjustments if each.comment]
+        rows.append(
+            [
+                result.student,
+                "" if result.faulty else result.score,
+                result.max_score,
+                *("" if result.faulty else result.exercise(name).score for name in exercises),
+                sum(adjustment.points for adjustment in result.adjustments),
+                result.name,
+                result.student_id,
+                "yes" if result.late else "no",
+                result.file or "",
+                " ".join([*faults, *result.notes, *comments]),
+            ]
+        )
+    return csv_text(rows)

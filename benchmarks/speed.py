@@ -1,0 +1,166 @@
+"""Headwork's speed and memory, each beside its rival in one run on the same cores.
+
+python benchmarks/speed.py throughput scale watch platform
+"""
+
+import argparse
+import itertools
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import zipfile
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from headwork.audit.samples import generated_submissions
+from headwork.cli.common import default_jobs
+from headwork.course import find_course
+from headwork.release.build import build
+
+COURSE = find_course(Path(__file__).parents[1])
+ATTENTION = COURSE.assignment("attention")
+BIN = Path(sys.executable).parent
+JOBS = default_jobs()
+Command = Sequence[str | Path]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu: float
+    megabytes: float  # the peak over all processes together, counting shared pages once
+
+
+def measure(command: Command, every: float = 1.0) -> Cost:
+    start, peak = time.monotonic(), 0
+    cpu: dict[int, float] = {}
+    process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+    while True:
+        try:
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(member.memory_full_info().pss for member in family))
+            cpu |= {member.pid: sum(member.cpu_times()[:2]) for member in family}
+        except psutil.Error:  # one ended while we looked
+            pass
+        try:
+            if code := process.wait(every):
+                raise SystemExit(f"{command} ended with {code}")
+            return Cost(time.monotonic() - start, sum(cpu.values()), peak / 1e6)
+        except psutil.TimeoutExpired:
+            continue
+
+
+def make_class(folder: Path, size: int) -> list[Path]:
+    folder.mkdir()
+    paths = [folder / f"generated-{number:04}.py" for number in range(size)]
+    for path, source in zip(paths, generated_submissions(ATTENTION), strict=False):
+        path.write_text(source, encoding="utf-8")
+    return paths
+
+
+def grade(folder: Path) -> Cost:
+    options = "--out", f"{folder}-grades", "--seed", "7", "--jobs", str(JOBS)
+    return measure([BIN / "headwork", "grade", "attention", folder, *options])
+
+
+def seconds_each(paths: list[Path], command: Callable[[Path], Command], ok: set[int]) -> float:
+    def run(path: Path) -> None:
+        env = os.environ | {"OMP_NUM_THREADS": "1", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        done = subprocess.run(command(path), capture_output=True, env=env, cwd=path.parents[1])
+        if done.returncode not in ok:
+            raise SystemExit(done.stdout.decode() + done.stderr.decode())
+
+    start = time.monotonic()
+    with ThreadPoolExecutor(JOBS) as pool:
+        list(pool.map(run, paths))
+    return (time.monotonic() - start) / len(paths)
+
+
+def throughput(scratch: Path, options: argparse.Namespace) -> None:
+    paths = make_class(scratch / "class", 300)
+    sample = paths[:: len(paths) // options.rivals]
+    bundle = build(COURSE, ATTENTION, scratch, 7) / "autograder.zip"
+    tests = ATTENTION.public / "test_public.py", ATTENTION.staff_folder / "test_hidden.py"
+    plugins = "-p", "headwork.student.plugin", "-p", "pytest_timeout", "-p", "no:cacheprovider"
+    ours = grade(scratch / "class").seconds / len(paths)
+    print(f"headwork grade: {ours:.3f} s a submission, over {len(paths)}")
+    rivals = {
+        "a fresh pytest": seconds_each(
+            sample, lambda p: [BIN / "pytest", *plugins, *tests, f"--submission={p}"], {0, 1}
+        ),
+        "otter run": seconds_each(sample, lambda p: [BIN / "otter", "run", "-a", bundle, p], {0}),
+    }
+    for name, theirs in rivals.items():
+        print(f"{name}: {theirs:.2f} s a submission, over {len(sample)}: {theirs / ours:.1f}×")
+
+
+def scale(scratch: Path, options: argparse.Namespace) -> None:
+    costs = []
+    for size in (300, 3000):
+        make_class(scratch / str(size), size)
+        costs.append(grade(scratch / str(size)))
+        print(f"{size} submissions: {costs[-1].seconds:.1f} s, {costs[-1].megabytes:.0f} MB")
+    small, large = costs
+    slower, larger = large.seconds / small.seconds, large.megabytes / small.megabytes
+    print(f"time {slower:.1f}×, memory {larger:.2f}×")
+
+
+def watch(scratch: Path, options: argparse.Namespace) -> None:
+    zipfile.ZipFile(build(COURSE, ATTENTION, scratch, 7) / "student.zip").extractall(scratch / "s")
+    for without, pause in (("", 0.5), ("fork", 6)):
+        (scratch / "s/attention.py").write_text(ATTENTION.starter, encoding="utf-8")
+        delays = []
+        with subprocess.Popen(
+            [sys.executable, "-m", "headwork", "check", "--watch"],
+            cwd=scratch / "s",
+            stdout=subprocess.PIPE,
+            env=os.environ | {"HEADWORK_WITHOUT": without},
+        ) as watcher:
+            assert watcher.stdout
+            verdicts = (line for line in watcher.stdout if line.startswith(b"Watching"))
+            next(verdicts)
+            for source in itertools.islice(generated_submissions(ATTENTION), 5):
+                time.sleep(pause)
+                start = time.monotonic()
+                (scratch / "s/attention.py").write_text(source, encoding="utf-8")
+                next(verdicts)
+                delays.append(time.monotonic() - start)
+            watcher.terminate()
+        name = f"check --watch{' without fork' * bool(without)}"
+        print(f"{name}: median {statistics.median(delays):.2f} s, slowest {max(delays):.2f} s")
+    for name, command in (("a fresh pytest", ["pytest"]), ("--help", ["headwork", "--help"])):
+        start = time.monotonic()
+        subprocess.run([sys.executable, "-m", *command], cwd=scratch / "s", capture_output=True)
+        print(f"{name}: {time.monotonic() - start:.2f} s")
+
+
+def platform(scratch: Path, options: argparse.Namespace) -> None:
+    """Each assignment's bundle under Otter, with its solution."""
+    for name, assignment in COURSE.assignments.items():
+        bundle = build(COURSE, assignment, scratch, 7) / "autograder.zip"
+        command = BIN / "otter", "run", "-a", bundle, "-o", scratch, assignment.solution_path
+        cost = measure(command, every=0.1)
+        print(f"{name}: {cost.cpu:.0f} s of CPU, {cost.megabytes:.0f} MB")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (throughput, scale, watch, platform)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="+", choices=parts)
+    parser.add_argument("--rivals", type=int, default=300, help="submissions to time the rivals on")
+    options = parser.parse_args()
+    print(f"{JOBS} jobs on every side")
+    for name in options.parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[name](Path(scratch), options)
+        sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    main()

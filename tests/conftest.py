@@ -1,0 +1,50 @@
+import contextlib
+from pathlib import PurePosixPath
+
+import pytest
+import torch
+from hypothesis import settings
+
+from headwork.grading.grader import Grader
+from headwork.intake.programs import choose_work
+from headwork.release.build import build
+from headwork.sandbox.launcher import Launcher
+
+from support import as_bytes, quick_course
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+torch.set_num_threads(1)  # the test processes already use every core
+
+
+@pytest.fixture(scope="session")
+def launcher():
+    with contextlib.closing(Launcher()) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def quick(tmp_path_factory):
+    return quick_course(tmp_path_factory.mktemp("quick"))
+
+
+@pytest.fixture(scope="session")
+def grader(quick, launcher):
+    return Grader(quick.assignment("attention"), 7, launcher)
+
+
+@pytest.fixture(scope="session")
+def grade(grader):
+    """Grade a script, or several files by name."""
+
+    def graded(files):
+        files = files if isinstance(files, dict) else {"attention.py": files}
+        files = {PurePosixPath(name): as_bytes(data) for name, data in files.items()}
+        return grader.grade(choose_work(files, "attention", grader.assignment.exercises), "x")
+
+    return graded
+
+
+@pytest.fixture(scope="session")
+def built(quick, tmp_path_factory):
+    return build(quick, quick.assignment("attention"), tmp_path_factory.mktemp("built"), 7)

@@ -1,0 +1,162 @@
+"""The bundles, under stock Otter and in folders laid out as the platforms' own."""
+
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from headwork.platforms.gradescope import gradescope_results
+from headwork.release.otter import autograder_zip
+from headwork.release.starter import notebook_of
+
+from support import (
+    ATTENTION,
+    LOOP,
+    SOLUTION,
+    edited,
+    environment,
+    grades,
+    headwork,
+    lay_out,
+    run,
+    unzip,
+    with_mistake,
+)
+from trespass import ALLOWED, SECRET, open_doors, trespasser
+
+SDPA = "scaled_dot_product_attention"
+SOURCES = {
+    "correct": SOLUTION,
+    "partial": with_mistake(SDPA, "mask after the softmax"),
+    "looping": edited(causal_mask=LOOP),
+}
+FILES = {f"{name}.py": source for name, source in SOURCES.items()}
+FILES |= {f"{name}-notebook.ipynb": notebook_of(ATTENTION, s) for name, s in SOURCES.items()}
+
+
+@pytest.fixture(scope="module")
+def local(built, tmp_path_factory):
+    """The class, and its scores from ``headwork grade --bundle``."""
+    root = lay_out(tmp_path_factory.mktemp("local"), {f"class/{n}": s for n, s in FILES.items()})
+    bundle = built / "autograder.zip"
+    said = headwork("grade", "attention", "class", "--out", "out", "--bundle", bundle, cwd=root)
+    assert "Seed 7" in said.stdout
+    scores = {student: float(row["score"]) for student, row in grades(root / "out").items()}
+    assert scores["correct"] == 100 > scores["looping"] == 92 > scores["partial"] > 70
+    return root / "class", scores
+
+
+@pytest.mark.parametrize("file", FILES)
+def test_stock_otter_run_gives_the_same_score(built, local, tmp_path, file):
+    folder, scores = local
+    otter = Path(sys.executable).with_name("otter")
+    run(otter, "run", "-a", built / "autograder.zip", "-o", tmp_path, folder / file, cwd=tmp_path)
+    rows = json.loads((tmp_path / "results.json").read_text())["tests"]
+    assert sum(row.get("score", 0) for row in rows) == pytest.approx(scores[Path(file).stem])
+    assert sum(row.get("max_score", 0) for row in rows) == pytest.approx(100)
+
+
+@pytest.fixture(scope="module")
+def python(built, tmp_path_factory):
+    """The bundle's own requirements, and no Headwork."""
+    root = tmp_path_factory.mktemp("platform")
+    source = unzip(built / "autograder.zip", root / "source")
+    requirements = yaml.safe_load((source / "environment.yml").read_text())["dependencies"][-1]
+    made = environment(root / "env", requirements["pip"])
+    run(made, "-c", "import headwork", cwd=root, expect=1)
+    return made
+
+
+@pytest.fixture(scope="module")
+def gradescope(quick, python, tmp_path_factory):
+    root = tmp_path_factory.mktemp("gradescope") / "autograder"
+    bundle = root.with_name("autograder.zip")
+    bundle.write_bytes(autograder_zip(quick.assignment("attention"), 7, home=str(root)))
+    # The environment stands in for conda's, so there is nothing for mamba to activate.
+    tools = lay_out(root.with_name("tools"), {"mamba": "#!/bin/sh\n"})
+    (tools / "mamba").chmod(0o755)
+
+    def submit(files, metadata="{}", **env):
+        shutil.rmtree(root, ignore_errors=True)
+        unzip(bundle, root / "source")
+        for folder in ("submission", "results"):
+            (root / folder).mkdir()
+        lay_out(root / "submission", files)
+        (root / "submission_metadata.json").write_text(metadata)
+        path = f"{python.parent}:{tools}:{os.environ['PATH']}"
+        run("bash", root / "source/run_autograder", cwd=root, env={"PATH": path, **env})
+        found = json.loads((root / "results/results.json").read_text())
+        assert sum(row["max_score"] for row in found["tests"]) == pytest.approx(100)
+        assert sum(row["score"] for row in found["tests"]) == pytest.approx(found["score"])
+        return found
+
+    submit.root = root
+    return submit
+
+
+@pytest.mark.parametrize(
+    ("files", "like"),
+    [
+        ({"attention.py": SOURCES["partial"], "otter.py": "1 / 0", ".OTTER_LOG": "x"}, "partial"),
+        ({"a.ipynb": FILES["looping-notebook.ipynb"], "b.ipynb": "{}"}, "looping"),
+        ({"hw 1/tests/attention.py": SOLUTION, "headwork_bundle/bundle.json": ""}, "correct"),
+        ({"attention.ipynb": '{"cells": ['}, None),
+    ],
+    ids=["several scripts", "two notebooks and a loop", "a wrapper folder", "a corrupt notebook"],
+)
+def test_run_autograder_takes_any_upload_and_empty_metadata(gradescope, local, files, like):
+    assert gradescope(files, metadata="")["score"] == local[1].get(like, 0)
+
+
+@pytest.mark.parametrize("without", ["", "landlock"])
+def test_a_bundle_confines(gradescope, tmp_path, without):
+    if without and os.geteuid() != 0:
+        pytest.skip("only root can change user")
+    course = gradescope.root / "source/files/headwork_bundle/course"
+    secrets = [
+        course / "solutions/01_attention" / name for name in ("attention.py", "test_hidden.py")
+    ]
+    with trespasser(tmp_path, secrets) as source:
+        found = gradescope({"attention.py": source}, HEADWORK_WITHOUT=without, **SECRET)
+    ours = json.loads((gradescope.root / "results/headwork.json").read_text())
+    assert (found["score"], open_doors(ours["printed"])) == (100, ALLOWED)
+
+
+def test_nothing_from_a_hidden_test_shows_early(grade):
+    hoarder = """SEEN = globals().setdefault("SEEN", [])
+    SEEN.append(args[0])
+    print(SEEN)
+    raise ValueError(SEEN)"""
+    source = edited(with_mistake(SDPA, "softmax overflows"), causal_mask=hoarder)
+    found = gradescope_results(grade(source), "after_due_date")
+    early, late = (
+        json.dumps([row for row in found["tests"] if row["visibility"] == visibility])
+        for visibility in ("visible", "after_due_date")
+    )
+    for secret in ("520", "overflow", "10,000"):
+        assert secret in late
+        assert secret not in early + found["output"]
+    assert "ValueError" in early
+
+
+def test_prairielearn(built, python, local, tmp_path):
+    question = built / "prairielearn"
+    options = json.loads((question / "info.json").read_text())["externalGradingOptions"]
+    assert options["entrypoint"] == "python /grade/tests/run.py"
+    assert (question / "clientFilesQuestion/student.zip").exists()
+    shutil.copytree(question / "tests", tmp_path / "tests")
+
+    def submit(source):
+        lay_out(tmp_path, {"student/attention.py": source})
+        run(python, tmp_path / "tests/run.py", cwd="/")
+        return json.loads((tmp_path / "results/results.json").read_text())
+
+    found = submit(SOURCES["partial"])
+    assert found["gradable"]
+    assert 100 * found["score"] == pytest.approx(local[1]["partial"])
+    assert sum(test["max_points"] for test in found["tests"]) == pytest.approx(100)
+    assert submit("")["gradable"] is False
