@@ -1,0 +1,428 @@
+"""Hidden tests: more inputs, and no rule that the docstrings do not state."""
+
+import itertools
+
+import pytest
+import torch
+
+from headwork.checks import changed_arguments, exercise
+
+from probes import (
+    ALL_RESERVED,
+    BATCH,
+    MODELS,
+    RESERVED,
+    WORDS,
+    batching,
+    drawn_mask,
+    finding_ends,
+    finding_last,
+    framing,
+    framing_one,
+    id_lists,
+    joining,
+    numbered,
+    padding,
+    prompting,
+    refusing,
+    splitting,
+    splitting_each,
+    splitting_up_to,
+    texts,
+    words,
+)
+
+SIDES = ["right", "left"]
+ODD_TOKENS = ["The", "ĠThe", "▁the", "##s", "##s", "é", "e\u0301", "猫", "🙂", ".", "A", "B", "a b"]
+
+
+def spellings(letters, longest):
+    """Every string of these letters, from one of them to ``longest``."""
+    sizes = range(1, longest + 1)
+    return ["".join(word) for size in sizes for word in itertools.product(letters, repeat=size)]
+
+
+def long_text(draw, length):
+    return [WORDS[index] for index in draw.integers(0, len(WORDS), length).tolist()]
+
+
+@exercise("wordpiece", weight=2.5)
+def test_every_short_word(check, draw):
+    """All the words of up to five letters are cut by the same rule."""
+    a, b, c = draw.shuffled("aeiknorst")[:3]
+    starts = {a, b, a + b, a + b + c + a, b + b + b, c + a}
+    later = {a, b, b + c, a + a + a, b + c + a + b, c + c, a + b + b + b}
+    vocab = starts | {f"##{piece}" for piece in later}
+    check.matches_reference(splitting_each(spellings(a + b + c, 5), vocab))
+
+
+@exercise("wordpiece", weight=2)
+def test_random_vocabularies(check, draw):
+    """Any vocabulary works, and nothing is remembered from the one before."""
+    entries = [mark + piece for mark in ("", "##") for piece in spellings("abc", 3)]
+    sample = draw.shuffled(spellings("abc", 6))[:80]
+    # The word "xyzw" has a dead end, and "xyzzz" a gap between matches, whatever else is drawn.
+    sample += ["xyzw", "xyzzz"]
+    fixed = {"x", "xy", "##yzw", "##z", "##zzz"}
+    for size in (45, 25, 60):
+        check.matches_reference(splitting_each(sample, fixed | {*draw.shuffled(entries)[:size]}))
+
+
+@exercise("wordpiece")
+def test_an_unknown_character_anywhere(check, draw):
+    """An unknown character makes the word one [UNK], wherever it stands."""
+    [stem] = words(draw, 1)
+    vocab = {stem, f"##{stem}", "##s", "[UNK]"}
+    sample = [f"?{stem}", f"{stem}?", f"{stem}?{stem}", f"{stem}s??", "?", "s", f"{stem}{stem}s"]
+    check.matches_reference(splitting_each(sample, vocab))
+    check.matches_reference(splitting_each([stem, ""], set()))
+
+
+@exercise("wordpiece", weight=0.5)
+def test_long_pieces_and_many_pieces(check):
+    """A piece may be of any length, and a word may have any number of them."""
+    vocab = {"a", "a" * 70, "##a", "##b", "##" + "b" * 90}
+    check.matches_reference(splitting_each(["a" * 72, "a" + "b" * 92, "a" + "ab" * 45], vocab))
+    check.matches_reference(splitting_up_to("a" * 130 + "b", vocab | {"a" * 129}, 200))
+
+
+@exercise("wordpiece", weight=0.5)
+def test_characters_are_compared_as_they_are(check):
+    """Case and accents count, and no character is skipped or treated specially."""
+    vocab = {"cafe", "Caf", "caf", "##é", "##e", "##\u0301", "##E", "猫", "##🙂", "c", "###", "#"}
+    vocab |= {"##.", "##*", "4", "##2", "##-", "##'", "(", "## "}
+    sample = ["Café", "café", "cafe\u0301", "cafE", "CAFE", "猫🙂🙂", "c#", "c##e", "#", "#e"]
+    sample += ["c.*", "cx", "42", "c-e'", "(e", " c", "c e", "c\n"]
+    check.matches_reference(splitting_each(sample, vocab))
+    check.matches_reference(splitting("[UNK]s", {"[", "##UNK", "##]", "##s"}))
+
+
+@exercise("wordpiece", weight=0.5)
+def test_the_limit_counts_characters(check, draw):
+    """The limit is 100 characters unless another is given, even for a word of the vocabulary."""
+    [stem] = words(draw, 1)
+    check.matches_reference(splitting_each(["é" * 100, "é" * 101], {"éé", "##éé", "##é"}))
+    for max_chars in (0, len(stem) - 1, len(stem)):
+        check.matches_reference(splitting_up_to(stem, {stem}, max_chars))
+
+
+@exercise("wordpiece", weight=0.5, supporting=True)
+def test_wordpiece_leaves_the_vocabulary_alone(check):
+    """The vocabulary is not modified."""
+    vocab = {"walk", "##er", "##s"}
+    check.unchanged(
+        lambda impl: [
+            name
+            for word in ("walkers", "walked")
+            for name in changed_arguments(impl.wordpiece, word=word, vocab=vocab)
+        ]
+    )
+
+
+@exercise("join_pieces", weight=2)
+def test_a_long_text_of_pieces(check, draw):
+    """A word may have any number of pieces, and pieces and words may repeat."""
+    pieces = ["ha", "##ha", "##ha", "ha", "ha"]
+    for word in long_text(draw, 250):
+        pieces += [word, *(f"##{piece}" for piece in words(draw, draw.integer(0, 5)))]
+    check.matches_reference(joining(pieces))
+
+
+@exercise("join_pieces")
+def test_nothing_else_changes(check, draw):
+    """Special tokens, punctuation, case and accents stay as they are, and can be continued."""
+    [word] = words(draw, 1)
+    pieces = ["[CLS]", "Caf", "##É", "don", "'", "t", "!", word, "##.", "[UNK]", "[UNK]", "##s"]
+    check.matches_reference(joining([*pieces, "猫", "##🙂", "4", "##2", "[SEP]", "[PAD]"]))
+
+
+@exercise("join_pieces", weight=0.5)
+def test_hashes_anywhere(check):
+    """A # or ## that is not at the beginning of a piece is text."""
+    check.matches_reference(joining(["a##b", "c##", "d", "##e##f", "#g", "####", "##h#", "###i"]))
+
+
+@exercise("join_pieces", weight=0.5)
+def test_few_pieces(check, draw):
+    """There may be one piece or none, and a continuation that comes first can be continued."""
+    for pieces in ([], words(draw, 1), ["##s"], ["##er", "##s", "walk", "##er"]):
+        check.matches_reference(joining(pieces))
+
+
+@exercise("join_pieces", weight=0.5, supporting=True)
+def test_joining_leaves_its_argument_alone(check):
+    """The pieces are not modified."""
+    pieces = ["walk", "##er", "##s", "talk"]
+    check.unchanged(lambda impl: changed_arguments(impl.join_pieces, pieces=pieces))
+
+
+@exercise("add_special_tokens", weight=1.5)
+def test_texts_of_any_length(check, draw):
+    """Texts of any length are framed whole, and either one of a pair may be the longer."""
+    short, long = words(draw, 1), long_text(draw, 1_100)
+    for model in MODELS:
+        check.matches_reference(framing_one(model, long))
+        check.matches_reference(framing(model, short, long))
+        check.matches_reference(framing(model, long, short))
+
+
+@exercise("add_special_tokens")
+def test_empty_texts(check, draw):
+    """Either text may be empty, or both."""
+    text = words(draw, 2)
+    for model in MODELS:
+        for first, second in ([], None), ([], text), (text, []), ([], []):
+            check.matches_reference(framing(model, first, second))
+
+
+@exercise("add_special_tokens")
+def test_texts_are_copied_as_they_are(check, draw):
+    """The texts are copied as they are, even if they look framed already."""
+    first, second = draw.shuffled(ODD_TOKENS + ALL_RESERVED), draw.shuffled(ODD_TOKENS)
+    for model, framed in zip(
+        MODELS,
+        [["[CLS]", "a", "[SEP]"], ["<s>", "a", "</s>"], ["a", "</s>"], ["a", "<|endoftext|>"]],
+        strict=True,
+    ):
+        check.matches_reference(framing(model, first, second))
+        check.matches_reference(framing_one(model, framed))
+        check.matches_reference(framing(model, framed, [*framed]))
+
+
+@exercise("add_special_tokens", weight=0.5)
+def test_each_framing_stands_alone(check, draw):
+    """A result is not changed by the calls that follow it."""
+    one, two = texts(draw, 2, 3)
+    check.matches_reference(
+        lambda impl: [
+            impl.add_special_tokens(model, *map(list, pair))
+            for model in MODELS
+            for pair in ((one, two), (two,), (two, one))
+        ]
+    )
+
+
+@exercise("add_special_tokens", weight=0.5, supporting=True)
+def test_framing_leaves_the_texts_alone(check):
+    """The texts are not modified."""
+    check.unchanged(
+        lambda impl: [
+            name
+            for model in MODELS
+            for second in (None, ["c"])
+            for name in changed_arguments(
+                impl.add_special_tokens, model=model, first=["a", "b"], second=second
+            )
+        ]
+    )
+
+
+@exercise("decoder_prompt", weight=1.5)
+def test_openings_of_any_length(check, draw):
+    """An opening of any length is kept whole."""
+    for model in ("t5", "gpt2"):
+        for length in (1, 1_100, 2):
+            check.matches_reference(prompting(model, long_text(draw, length)))
+
+
+@exercise("decoder_prompt")
+def test_the_opening_is_copied_as_it_is(check, draw):
+    """The opening is copied as it is, even if it begins or ends with a special token."""
+    for model in ("t5", "gpt2"):
+        for token in ("<pad>", "</s>", "<|endoftext|>"):
+            check.matches_reference(prompting(model, [token, *draw.shuffled(ODD_TOKENS), token]))
+
+
+@exercise("decoder_prompt", weight=0.5, supporting=True)
+def test_neither_encoder_has_a_prompt(check):
+    """BERT and RoBERTa raise ValueError, with or without an opening."""
+    for model, opening in ("roberta", ["a"]), ("roberta", []), ("bert", []):
+        check.matches_reference(refusing(model, opening))
+
+
+@exercise("decoder_prompt", weight=0.5, supporting=True)
+def test_prompting_leaves_the_opening_alone(check):
+    """The opening is not modified."""
+    check.unchanged(
+        lambda impl: [
+            name
+            for model in ("t5", "gpt2")
+            for opening in ([], ["a"])
+            for name in changed_arguments(impl.decoder_prompt, model=model, opening=opening)
+        ]
+    )
+
+
+@exercise("pad_batch")
+@pytest.mark.parametrize("pad_id", [0, 3, 250_001])
+def test_any_id_may_be_anywhere(check, draw, pad_id):
+    """Any id may be the pad id, or special, or text, at any place in a sequence."""
+    sequences = [draw.integers(0, 6, length).tolist() for length in (3, 9, 1, 6)]
+    sequences += [[pad_id, 0, 1, pad_id, 250_002, 4, 250_003, pad_id], [pad_id, pad_id]]
+    for side in SIDES:
+        for special_ids in ({pad_id, 4}, {1, 4, 250_003}, {0, 5}):
+            check.matches_reference(padding(sequences, pad_id, special_ids, side), BATCH)
+
+
+@exercise("pad_batch")
+def test_batches_of_other_shapes(check, draw):
+    """One row, one column, equal lengths and equal rows all work, with no special ids too."""
+    [twin] = id_lists(draw, 2)
+    for side in SIDES:
+        for lengths in ((4,), (1,), (1, 1), (3, 3, 3), (3, 2, 1), (0, 2), (0,)):
+            check.matches_reference(padding(id_lists(draw, *lengths), 5, set(), side), BATCH)
+        check.matches_reference(padding([twin, [1], [*twin]], 5, {1}, side), BATCH)
+
+
+@exercise("pad_batch", weight=0.5)
+def test_large_batches(check, draw):
+    """No sequence is too long, and no batch too large."""
+    check.matches_reference(padding(id_lists(draw, 3, 1_100), 1, {1, 20}, "left"), BATCH)
+    sequences = id_lists(draw, *draw.integers(1, 4, 140).tolist())
+    check.matches_reference(padding(sequences, 1, set(range(20, 60)), "right"), BATCH)
+
+
+@exercise("pad_batch", weight=0.5)
+def test_padding_is_on_the_right_by_default(check, draw):
+    """Padding goes on the right unless a side is given."""
+    sequences = id_lists(draw, 1, 3)
+    check.matches_reference(lambda impl: impl.pad_batch(sequences, 1, {1}), BATCH)
+
+
+@exercise("pad_batch", weight=0.5, supporting=True)
+def test_padding_leaves_its_arguments_alone(check):
+    """The sequences and the special ids are not modified."""
+    check.unchanged(
+        lambda impl: [
+            name
+            for side in SIDES
+            for name in changed_arguments(
+                impl.pad_batch,
+                sequences=[[5, 2], [6, 7, 2], [2]],
+                pad_id=1,
+                special_ids={2},
+                side=side,
+            )
+        ]
+    )
+
+
+@exercise("make_batch", weight=1.5)
+@pytest.mark.parametrize("side", SIDES)
+def test_every_model_on_each_side(check, draw, side):
+    """Every model can be padded on either side, with single texts and with pairs."""
+    firsts, seconds = texts(draw, 2, 5, 1), texts(draw, 3, 2, 1)
+    for model in MODELS:
+        vocab = numbered(draw, RESERVED[model])
+        check.matches_reference(batching(model, vocab, firsts, None, side), BATCH)
+        check.matches_reference(batching(model, vocab, firsts, seconds, side), BATCH)
+
+
+@exercise("make_batch")
+def test_special_tokens_in_the_texts(check, draw):
+    """A model's own special tokens are special wherever they stand, and no others are."""
+    tokens = sorted({*ALL_RESERVED, *ODD_TOKENS, "[MASK]", "<mask>"})
+    firsts, seconds = [draw.shuffled(tokens), words(draw, 2)], [words(draw, 1), ALL_RESERVED]
+    for model in MODELS:
+        check.matches_reference(
+            batching(model, numbered(draw, tokens), firsts, seconds, "left"), BATCH
+        )
+
+
+@exercise("make_batch", weight=0.5)
+def test_a_special_token_with_id_zero(check, draw):
+    """Any of the special tokens may have the id 0, and padding is on the right by default."""
+    firsts = texts(draw, 1, 3)
+    for model in MODELS:
+        for token in RESERVED[model]:
+            vocab = numbered(draw, RESERVED[model]) | {WORDS[0]: 50_000, token: 0}
+            check.matches_reference(batching_by_default(model, vocab, firsts), BATCH)
+
+
+def batching_by_default(model, vocab, firsts):
+    return lambda impl: impl.make_batch(model, vocab, firsts)
+
+
+@exercise("make_batch", weight=0.5)
+def test_empty_and_long_texts_in_a_batch(check, draw):
+    """Any text may be empty or long, and one row is a batch too."""
+    firsts, seconds = texts(draw, 0, 2, 0), texts(draw, 1, 0, 0)
+    for model in MODELS:
+        vocab = numbered(draw, RESERVED[model])
+        check.matches_reference(batching(model, vocab, firsts, seconds), BATCH)
+        check.matches_reference(batching(model, vocab, [[]], [[]]), BATCH)
+        check.matches_reference(batching(model, vocab, [long_text(draw, 1_100), []]), BATCH)
+
+
+@exercise("make_batch", weight=0.5, supporting=True)
+def test_batching_leaves_its_arguments_alone(check, draw):
+    """The vocabulary and the texts are not modified."""
+    vocabs = {model: numbered(draw, RESERVED[model]) for model in MODELS}
+    firsts, seconds = texts(draw, 1, 3, 2), texts(draw, 2, 1, 4)
+    check.unchanged(
+        lambda impl: [
+            name
+            for model, vocab in vocabs.items()
+            for name in changed_arguments(
+                impl.make_batch, model=model, vocab=vocab, firsts=firsts, seconds=seconds
+            )
+        ]
+    )
+
+
+@exercise("last_real_positions", weight=1.5)
+def test_every_pattern_of_padding(check, draw):
+    """Padding may be anywhere, also between real tokens."""
+    rows = ["".join(row) for row in itertools.product("x.", repeat=5) if "x" in row]
+    check.matches_reference(finding_last(" ".join(draw.shuffled(rows))))
+
+
+@exercise("last_real_positions")
+def test_masks_of_other_shapes(check):
+    """One row, one column, a square, no padding and long rows all work."""
+    long = f"{'x' * 2_101}.. ..{'x' * 2_100}."
+    for rows in ("..xx.", "x", "x x x", "x.. .x. xxx", "xxx xxx", "..x .xx", "xx.. x...", long):
+        check.matches_reference(finding_last(rows))
+
+
+@exercise("last_real_positions", weight=0.5, supporting=True)
+def test_the_mask_is_left_alone(check):
+    """The mask is not modified."""
+    mask = drawn_mask("xx.. .x.x")
+    check.unchanged(lambda impl: changed_arguments(impl.last_real_positions, attention_mask=mask))
+
+
+@exercise("sentence_ends")
+@pytest.mark.parametrize("eos_id", [0, 1, 50_256])
+def test_every_pattern_of_ends(check, draw, eos_id):
+    """Any id may be the end token, it may stand anywhere, and start may be anything."""
+    others = [other for other in (0, 1, 2, eos_id - 1, eos_id + 1) if other not in (eos_id, -1)]
+    rows = [
+        [
+            eos_id if ends else others[(row + column) % len(others)]
+            for column, ends in enumerate(pattern)
+        ]
+        for row, pattern in enumerate(itertools.product([True, False], repeat=4))
+    ]
+    for start in range(5):
+        check.matches_reference(finding_ends(draw.shuffled(rows), eos_id, start))
+
+
+@exercise("sentence_ends")
+def test_rows_of_other_shapes(check, draw):
+    """One row, one column, a square, no end at all and long rows work; start is 0 by default."""
+    long = id_lists(draw, 2_103, 2_103, 2_103)
+    long[0][2_101], long[1][5:] = 2, [2] * 2_098
+    for rows in ([[7, 2, 8]], [[2]], [[7], [2]], [[7, 2], [2, 2]], [[7, 8, 9], [4, 5, 6]], long):
+        check.matches_reference(ends_by_default(torch.tensor(rows), 2))
+
+
+def ends_by_default(token_ids, eos_id):
+    return lambda impl: impl.sentence_ends(token_ids, eos_id)
+
+
+@exercise("sentence_ends", weight=0.5, supporting=True)
+def test_the_ids_are_left_alone(check):
+    """The token ids are not modified."""
+    ids = torch.tensor([[2, 5, 6, 2, 7], [4, 5, 6, 7, 8]])
+    check.unchanged(lambda impl: changed_arguments(impl.sentence_ends, ids=ids, eos_id=2, start=2))
