@@ -1,0 +1,286 @@
+"""Probes that several tests share, and the telltales on which known mistakes show."""
+
+import torch
+from torch import nn
+
+from headwork.checks import attempt, changed_arguments, telltale
+
+OUTPUT = ("output", "cache")
+LOGITS = ("logits", "cache")
+# vocab_size, context, d_model, num_heads, num_blocks
+SMALL = (17, 14, 12, 3, 2)
+
+
+def drawn_cache(draw, past, batch=2, heads=3, d_head=4):
+    """Random keys and values, so that a test of reading a cache does not depend on writing one."""
+    return draw(batch, heads, past, d_head), draw(batch, heads, past, d_head)
+
+
+def drawn_caches(draw, past, batch=2, sizes=SMALL):
+    *_, d_model, heads, blocks = sizes
+    return [drawn_cache(draw, past, batch, heads, d_model // heads) for _ in range(blocks)]
+
+
+def through_attention(draw, x, cache=None, num_heads=3):
+    def probe(impl):
+        layer = draw.fill(impl.CausalSelfAttention(x.shape[-1], num_heads)).to(x.dtype)
+        return layer(x, cache) if cache else layer(x)
+
+    return probe
+
+
+def through_block(draw, x, cache=None, num_heads=3, dropout=0.0, training=True):
+    def probe(impl):
+        block = draw.fill(impl.Block(x.shape[-1], num_heads, dropout)).to(x.dtype).train(training)
+        return block(x, cache) if cache else block(x)
+
+    return probe
+
+
+def embedding(draw, token_ids, past, context=14):
+    return lambda impl: draw.fill(impl.Embeddings(17, context, 6))(token_ids, past)
+
+
+def filled_gpt(draw, impl, sizes=SMALL, dropout=0.0):
+    return draw.fill(impl.GPT(impl.Config(*sizes, dropout)))
+
+
+def through_gpt(draw, token_ids, cache=None, sizes=SMALL):
+    def probe(impl):
+        model = filled_gpt(draw, impl, sizes)
+        return model(token_ids, cache) if cache else model(token_ids)
+
+    return probe
+
+
+def scoring(logits, token_ids):
+    return lambda impl: impl.next_token_loss(logits, token_ids)
+
+
+def counting(vocab_size, context, d_model, num_heads, num_blocks, dropout=0.0):
+    return lambda impl: impl.count_parameters(
+        impl.Config(vocab_size, context, d_model, num_heads, num_blocks, dropout)
+    )
+
+
+class Recorder(nn.Module):
+    """Is called like a GPT, and notes each call. Its cache holds the token ids themselves.
+
+    Its favourite token depends on every token so far, and on their order. No two logits tie.
+    """
+
+    def __init__(self, vocab_size):
+        super().__init__()
+        self.vocab_size = vocab_size
+        self.calls = []
+
+    def forward(self, token_ids, cache=None):
+        before = token_ids[:, :0] if cache is None else cache[0][0][:, 0, :, 0].long()
+        self.calls.append(
+            {"fed": token_ids.clone(), "cached": before, "tracking": torch.is_grad_enabled()}
+        )
+        seen = torch.hstack([before, token_ids])
+        places = torch.arange(1, seen.shape[1] + 1)
+        favourite = -(((seen + 1) * places).cumsum(1) % 1009)
+        ranks = (torch.arange(self.vocab_size) - favourite[..., None]) % self.vocab_size
+        kept = seen[:, None, :, None].float()
+        return -2 - ranks[:, before.shape[1] :] / 8, [(kept, kept)]
+
+
+def generating(prompt, max_new_tokens, vocab_size=23):
+    """A probe that returns the tokens, and the calls that the model received."""
+
+    def probe(impl):
+        model = Recorder(vocab_size).eval()
+        return impl.generate(model, prompt, max_new_tokens), model.calls
+
+    return probe
+
+
+def demand_tokens(check, probe):
+    """Demand the reference's tokens. Returns them, and the calls of the student's model."""
+    (tokens, calls), (expected, _) = check.both(probe)
+    check.equal(tokens, expected)
+    return tokens, calls
+
+
+def demand_use_of_the_cache(check, probe):
+    """Each call must bring the next tokens of the text, and a cache of all those before them."""
+    tokens, calls = demand_tokens(check, probe)
+    done = 0
+    for number, call in enumerate(calls, 1):
+        (rows, new), cached = call["fed"].shape, call["cached"].shape[1]
+        check.that(rows == len(tokens), f"call {number} got {rows} of the {len(tokens)} rows")
+        check.that(
+            cached == done and torch.equal(call["fed"], tokens[:, done : done + new]),
+            f"the model had been fed {done} tokens of each row, but call {number} "
+            f"got a cache of {cached} and then the tokens {call['fed'][0].tolist()}",
+        )
+        done += new
+    check.that(done >= tokens.shape[1] - 1, f"the model was fed only {done} tokens of each row")
+
+
+# Telltales are plain on purpose. Each returns only the part in which its mistakes show, and where
+# a mistake needs a cache to show, the call without one comes along to prove the rest right.
+
+
+@telltale("cache_mask")
+def three_on_four(draw):
+    return lambda impl: impl.cache_mask(3, 4)
+
+
+@telltale("CausalSelfAttention")
+def attention_from_scratch(draw):
+    # Not the last row, which an inverted mask leaves with no key: styles differ there.
+    whole = through_attention(draw, draw(2, 5, 12))
+    return lambda impl: whole(impl)[0][:, :-1]
+
+
+@telltale("CausalSelfAttention")
+def attention_on_a_cache(draw):
+    plain = through_attention(draw, draw(2, 5, 12))
+    cached = through_attention(draw, draw(2, 5, 12), drawn_cache(draw, 6))
+    return lambda impl: (plain(impl)[0], cached(impl)[0])
+
+
+@telltale("CausalSelfAttention")
+def one_token_on_a_cache(draw):
+    return through_attention(draw, draw(2, 1, 12), drawn_cache(draw, 6))
+
+
+@telltale("CausalSelfAttention")
+def first_cache(draw):
+    return through_attention(draw, draw(2, 5, 12))
+
+
+@telltale("Block")
+def block_from_scratch(draw):
+    whole = through_block(draw, draw(2, 5, 12))
+    return lambda impl: whole(impl)[0]
+
+
+@telltale("Block")
+def block_on_a_cache(draw):
+    return through_block(draw, draw(2, 5, 12), drawn_cache(draw, 6))
+
+
+@telltale("Block")
+def all_dropped(draw):
+    """A dropout of 1 leaves nothing to chance."""
+    x = draw(2, 5, 12)
+    probes = [
+        through_block(draw, x),
+        through_block(draw, x, dropout=1.0),
+        through_block(draw, x, dropout=1.0, training=False),
+    ]
+    return lambda impl: [probe(impl)[0] for probe in probes]
+
+
+@telltale("Embeddings")
+def from_the_start(draw):
+    return embedding(draw, torch.tensor([[3, 9, 4], [8, 1, 7], [2, 6, 5]]), 0)
+
+
+@telltale("Embeddings")
+def after_four_tokens(draw):
+    probes = [embedding(draw, torch.tensor([[3, 9, 4], [8, 1, 7]]), past) for past in (0, 4)]
+    return lambda impl: [probe(impl) for probe in probes]
+
+
+@telltale("Embeddings")
+def at_the_limit(draw):
+    """What happens with room to spare, with none, and with too little."""
+    ids = torch.tensor([[3, 9, 4], [8, 1, 7]])
+    plain, full, over = (embedding(draw, ids, past) for past in (4, 11, 12))
+    return lambda impl: (
+        plain(impl),
+        attempt(lambda: full(impl)),
+        attempt(lambda: over(impl).dim()) == "raised ValueError",
+    )
+
+
+@telltale("GPT")
+def gpt_from_scratch(draw):
+    whole = through_gpt(draw, draw.integers(0, 17, 2, 5))
+    return lambda impl: whole(impl)[0]
+
+
+@telltale("GPT")
+def gpt_on_a_cache(draw):
+    plain = through_gpt(draw, draw.integers(0, 17, 2, 5))
+    cached = through_gpt(draw, draw.integers(0, 17, 2, 5), drawn_caches(draw, 6))
+    return lambda impl: (plain(impl)[0], cached(impl)[0])
+
+
+@telltale("GPT")
+def gpt_health(draw):
+    """The plain result, whether the list was left alone, and whether an unused token learns."""
+    token_ids, cache = draw.integers(0, 16, 2, 5), drawn_caches(draw, 6)
+
+    def probe(impl):
+        model = filled_gpt(draw, impl)
+        logits, longer = model(token_ids, list(cache))
+        logits[..., 16].sum().backward()
+        gradient = model.embeddings.tokens.weight.grad
+        return {
+            "plain": (logits, longer),
+            "changed": changed_arguments(model, token_ids=token_ids, cache=list(cache)),
+            "learns": gradient is not None and bool(gradient[16].any()),
+        }
+
+    return probe
+
+
+@telltale("next_token_loss")
+def one_row(draw):
+    """Twice, so that two mistakes cannot give the same numbers by chance."""
+    token_ids = torch.tensor([[3, 0, 4, 1, 5, 2]])
+    probes = [scoring(draw(1, 6, 6, scale=2), token_ids) for _ in range(2)]
+    return lambda impl: [probe(impl) for probe in probes]
+
+
+@telltale("next_token_loss")
+def one_row_and_three(draw):
+    logits, token_ids = draw(3, 5, 7, scale=2), draw.integers(1, 7, 3, 5)
+    one, three = scoring(logits[:1], token_ids[:1]), scoring(logits, token_ids)
+    return lambda impl: (one(impl), attempt(lambda: three(impl)))
+
+
+@telltale("next_token_loss")
+def huge_logits(draw):
+    logits, token_ids = draw(2, 5, 7, scale=2), draw.integers(1, 7, 2, 5)
+    plain, huge = scoring(logits, token_ids), scoring(logits * 150, token_ids)
+    return lambda impl: (plain(impl), bool(huge(impl).isfinite()))
+
+
+@telltale("generate")
+def two_prompts(draw):
+    """The tokens, and in broad strokes how the model was called."""
+    whole = generating(torch.tensor([[5, 2, 9], [7, 1, 4]]), 5)
+
+    def probe(impl):
+        tokens, calls = whole(impl)
+        return {
+            "tokens": tokens,
+            "passes a cache": any(call["cached"].numel() for call in calls),
+            "feeds again": sum(call["fed"].numel() for call in calls) > 2 * (3 + 5 + 1),
+        }
+
+    return probe
+
+
+@telltale("generate")
+def tracking(draw):
+    whole = generating(torch.tensor([[5, 2, 9], [7, 1, 4]]), 5)
+
+    def probe(impl):
+        tokens, calls = whole(impl)
+        return tokens, any(call["tracking"] for call in calls)
+
+    return probe
+
+
+@telltale("count_parameters")
+def two_models(draw):
+    probes = counting(101, 37, 12, 3, 5), counting(59, 23, 20, 2, 7)
+    return lambda impl: [probe(impl) for probe in probes]

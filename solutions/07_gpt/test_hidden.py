@@ -1,0 +1,485 @@
+"""Hidden tests: more inputs, and no rule that the docstrings do not state."""
+
+import pytest
+import torch
+
+from headwork.checks import attempt, changed_arguments, exercise, gradients
+
+from probes import (
+    LOGITS,
+    OUTPUT,
+    Recorder,
+    counting,
+    demand_tokens,
+    demand_use_of_the_cache,
+    drawn_cache,
+    drawn_caches,
+    embedding,
+    filled_gpt,
+    generating,
+    scoring,
+    through_attention,
+    through_block,
+    through_gpt,
+)
+
+ATTENTION = "CausalSelfAttention"
+FLOAT64 = {"rtol": 1e-5, "atol": 1e-5}
+# A gradient sums many terms that partly cancel, so its rounding error is larger than a value's.
+GRADIENTS = {"rtol": 1e-3, "atol": 1e-3}
+ATTENTION_PARTS = ["qkv_proj", "out_proj"]
+BLOCK_PARTS = ["attention_norm", "mlp_norm", "mlp.0", "mlp.2"]
+BLOCK_PARTS += [f"attention.{part}" for part in ATTENTION_PARTS]
+
+
+def weights_of(module, parts):
+    names = [f"{part}.{kind}" for part in parts for kind in ("weight", "bias")]
+    return {name: module.get_parameter(name) for name in names}
+
+
+def in_float64(cache):
+    return tuple(tensor.double() for tensor in cache)
+
+
+def continuing(module, first, second, third):
+    """One cache continued in two ways, then further, and then a fresh start."""
+    start = module(first)
+    one, other = module(second, start[1]), module(third, cache=start[1])
+    return {
+        "the first call": start,
+        "one continuation": one,
+        "another continuation": other,
+        "the first continuation, continued": module(third, one[1]),
+        "a fresh start": module(second, None),
+    }
+
+
+def masking(new, past):
+    return lambda impl: impl.cache_mask(new, past)
+
+
+@exercise("cache_mask", weight=2)
+def test_masks_of_many_sizes(check, draw):
+    """The new tokens may be more than the cached ones, as many, or fewer."""
+    for new, past in (draw.integer(6, 12), 2), (4, 4), (2, 1), (1, 0), (2, draw.integer(3, 30)):
+        check.matches_reference(masking(new, past))
+
+
+@exercise("cache_mask", weight=0.5)
+def test_long_masks(check):
+    """However long the past is, all of it is seen."""
+    check.matches_reference(masking(3, 4_200))
+    check.matches_reference(masking(270, 1))
+
+
+@exercise(ATTENTION, weight=1.5)
+@pytest.mark.parametrize(
+    "sizes",
+    [
+        [(1, 3, 1, 8), (3, 2, 8, 1)],
+        [(4, 4, 4, 4), (1, 1, 1, 1)],
+    ],
+    ids=["one head or many", "equal sizes"],
+)
+def test_attention_of_other_sizes(check, draw, sizes):
+    """Any batch, number of heads and number of tokens works, 1 included."""
+    for batch, tokens, heads, d_head in sizes:
+        x = draw(batch, tokens, heads * d_head)
+        for cache in None, drawn_cache(draw, tokens, batch, heads, d_head):
+            check.matches_reference(through_attention(draw, x, cache, heads), OUTPUT)
+
+
+@exercise(ATTENTION)
+def test_short_and_long_caches(check, draw):
+    """A cache may be empty, shorter than the new tokens, or very long."""
+    for past in 0, 1:
+        probe = through_attention(draw, draw(2, 5, 12), drawn_cache(draw, past))
+        check.matches_reference(probe, OUTPUT)
+    cache = drawn_cache(draw, 1_100, batch=1, heads=2, d_head=2)
+    check.matches_reference(through_attention(draw, draw(1, 3, 4), cache, 2), OUTPUT)
+
+
+@exercise(ATTENTION, weight=0.5)
+def test_a_long_text_and_wide_heads(check, draw):
+    """Neither the number of new tokens nor the width of a head has a limit."""
+    check.matches_reference(through_attention(draw, draw(1, 140, 2), num_heads=1), OUTPUT)
+    check.matches_reference(through_attention(draw, draw(1, 3, 72), num_heads=1), OUTPUT)
+
+
+@exercise(ATTENTION, weight=0.5)
+def test_zeros_and_large_scores(check, draw):
+    """A key of zeros is no padding, and a later token stays hidden however well it matches."""
+    keys, values = drawn_cache(draw, 6)
+    keys[:, :, 2], values[:, :, 2] = 0, 0
+    x = draw(2, 5, 12)
+    x[:, 1] = 0
+    check.matches_reference(through_attention(draw, x, (keys, values)), OUTPUT)
+    # Scores in the thousands need float64 to be the same in any order of arithmetic.
+    large = draw(2, 5, 12, scale=150, dtype=torch.float64)
+    check.matches_reference(through_attention(draw, large), OUTPUT, rtol=1e-2, atol=1e-1)
+
+
+@exercise(ATTENTION, weight=1.5)
+def test_the_attention_continues_its_own_cache(check, draw):
+    """One cache can be continued in two ways, in evaluation too, and nothing else is kept."""
+    first, second, third = draw(2, 5, 12), draw(2, 2, 12), draw(2, 1, 12)
+
+    def probe(impl):
+        layer = draw.fill(impl.CausalSelfAttention(12, 3)).eval()
+        with torch.no_grad():
+            return continuing(layer, first, second, third)
+
+    check.matches_reference(probe)
+
+
+@exercise(ATTENTION)
+@pytest.mark.parametrize("past", [None, 3])
+def test_attention_gradients(check, draw, past):
+    """Gradients reach the input and both projections."""
+    x, cache = draw(2, 4, 6), past and drawn_cache(draw, past, d_head=2)
+
+    def probe(impl):
+        layer = draw.fill(impl.CausalSelfAttention(6, 3))
+        output, _ = layer(x.requires_grad_(), cache)
+        return gradients(output, {"x": x} | weights_of(layer, ATTENTION_PARTS))
+
+    check.matches_reference(probe, **GRADIENTS)
+
+
+@exercise(ATTENTION, weight=0.5)
+def test_attention_in_any_dtype_and_layout(check, draw):
+    """A float64 layer gives float64 results, and inputs may have any memory layout."""
+    x = draw(5, 2, 12, dtype=torch.float64).transpose(0, 1)
+    cache = tuple(draw(2, 6, 3, 4, dtype=torch.float64).transpose(1, 2) for _ in range(2))
+    check.matches_reference(through_attention(draw, x), OUTPUT, **FLOAT64)
+    check.matches_reference(through_attention(draw, x, cache), OUTPUT, **FLOAT64)
+
+
+@exercise(ATTENTION, weight=0.5, supporting=True)
+def test_the_attention_leaves_its_arguments_alone(check, draw):
+    """Neither the input nor the cache is modified."""
+    x, cache = draw(2, 5, 12), drawn_cache(draw, 6)
+    check.unchanged(
+        lambda impl: changed_arguments(impl.CausalSelfAttention(12, 3), x=x, cache=cache)
+    )
+
+
+@exercise("Block")
+def test_blocks_of_other_sizes(check, draw):
+    """Any batch and number of tokens works, 1 included, and float64 stays float64."""
+    cache = drawn_cache(draw, 4, batch=1, heads=1, d_head=8)
+    check.matches_reference(through_block(draw, draw(1, 1, 8), cache, num_heads=1), OUTPUT)
+    x, cache = draw(2, 3, 12, dtype=torch.float64), in_float64(drawn_cache(draw, 1))
+    check.matches_reference(through_block(draw, x, cache), OUTPUT, **FLOAT64)
+
+
+@exercise("Block", weight=1.5)
+def test_a_block_continues_its_own_cache(check, draw):
+    """In evaluation there is no dropout, and one cache can be continued in two ways."""
+    first, second, third = draw(2, 5, 12), draw(2, 2, 12), draw(2, 1, 12)
+
+    def probe(impl):
+        block = draw.fill(impl.Block(12, 3, dropout=0.3)).eval()
+        with torch.no_grad():
+            return continuing(block, first, second, third)
+
+    check.matches_reference(probe)
+
+
+@exercise("Block")
+def test_block_gradients(check, draw):
+    """Gradients reach the input and every weight."""
+    x, cache = draw(2, 4, 6), drawn_cache(draw, 3, d_head=2)
+
+    def probe(impl):
+        block = draw.fill(impl.Block(6, 3))
+        output, _ = block(x.requires_grad_(), cache)
+        return gradients(output, {"x": x} | weights_of(block, BLOCK_PARTS))
+
+    check.matches_reference(probe, **GRADIENTS)
+
+
+@exercise("Block", weight=0.5)
+@pytest.mark.parametrize("silent", ["attention.out_proj", "mlp.2"])
+def test_dropout_acts_on_a_sublayers_result(check, draw, silent):
+    """With one sublayer silenced, each number that the other adds is dropped, or scaled up."""
+    x = draw(2, 5, 12)
+
+    def probe(impl):
+        block = draw.fill(impl.Block(12, 3, dropout=0.2))
+        for weight in weights_of(block, [silent]).values():
+            weight.data.zero_()
+        return block.eval()(x)[0] - x, block.train()(x)[0] - x
+
+    (whole, added), (expected, _) = check.both(probe)
+    check.equal(whole, expected, "what is added in evaluation")
+    check.equal(added, torch.where(added.abs() < 1e-5, 0, whole / 0.8), "what is added in training")
+
+
+@exercise("Block", weight=0.5)
+def test_dropout_draws_afresh(check, draw):
+    """Dropout has the given rate, and draws anew for each sublayer, call, row and position."""
+    x, seed = torch.zeros(8, 8, 32), draw.seed()
+
+    def probe(impl):
+        torch.manual_seed(seed)
+        block = impl.Block(32, 1, dropout=0.25)
+        # The sublayers then add 1 and 2 where they are kept, so the output spells out both draws.
+        for last, constant in (block.attention.out_proj, 0.75), (block.mlp[2], 1.5):
+            last.weight.data.zero_()
+            last.bias.data.fill_(constant)
+        return torch.stack([block(x)[0], block(x)[0]])
+
+    sums = check.run(probe).round().long()
+    for what, kept in ("the attention's", sums % 2 == 1), ("the mlp's", sums // 2 == 1):
+        check.share((~kept).sum(), kept.numel(), 0.25, f"{what} results were dropped")
+        for axis, between in enumerate(["calls", "rows", "positions", "features"]):
+            one, other = kept.unflatten(axis, (-1, 2)).unbind(axis + 1)
+            unlike = f"{what} draws differed between two {between}"
+            check.share((one != other).sum(), one.numel(), 2 * 0.25 * 0.75, unlike)
+    check.share((sums == 0).sum(), sums.numel(), 0.25**2, "features lost both results")
+
+
+@exercise("Block", weight=0.5, supporting=True)
+def test_a_block_leaves_its_arguments_alone(check, draw):
+    """Neither the input nor the cache is modified."""
+    x, cache = draw(2, 5, 12), drawn_cache(draw, 6)
+
+    def probe(impl):
+        with torch.no_grad():
+            return changed_arguments(impl.Block(12, 3), x=x, cache=cache)
+
+    check.unchanged(probe)
+
+
+@exercise("Embeddings", weight=2)
+def test_embeddings_of_other_sizes(check, draw):
+    """One row or one token works, anywhere in a context of any length, and id 0 is a token."""
+    check.matches_reference(embedding(draw, torch.tensor([[0]]), past=13))
+    check.matches_reference(embedding(draw, torch.tensor([[0, 16, 0, 0], [5, 5, 0, 1]]), past=1))
+    check.matches_reference(embedding(draw, draw.integers(0, 17, 15, 14), past=0))
+    check.matches_reference(embedding(draw, draw.integers(0, 17, 3, 2), 1_090, context=1_100))
+
+
+@exercise("Embeddings", weight=0.5, supporting=True)
+def test_every_way_to_overflow(check, draw):
+    """Too many tokens raise ValueError, whether they are new or past."""
+    for new, past in (15, 0), (2, 13), (1, 14), (3, 40):
+        check.matches_reference(attempting(embedding(draw, draw.integers(0, 17, 2, new), past)))
+
+
+def attempting(probe):
+    return lambda impl: attempt(lambda: probe(impl))
+
+
+@exercise("Embeddings")
+def test_embedding_gradients(check, draw):
+    """Gradients reach both tables, in the row of every token and position that was used."""
+    token_ids, past = torch.tensor([[3, 0, 3], [4, 3, 1]]), 2
+
+    def probe(impl):
+        layer = draw.fill(impl.Embeddings(5, 7, 4))
+        tables = {"tokens": layer.tokens.weight, "positions": layer.positions.weight}
+        return gradients(layer(token_ids, past), tables)
+
+    check.matches_reference(probe)
+
+
+@exercise("Embeddings", weight=0.5)
+def test_embeddings_keep_nothing(check, draw):
+    """Each call stands alone and modifies nothing, and float64 weights give float64 results."""
+    token_ids = draw.integers(0, 17, 2, 5)
+
+    def probe(impl):
+        layer = draw.fill(impl.Embeddings(17, 14, 6)).double().eval()
+        with torch.no_grad():
+            results = [layer(token_ids[:1], past=3), layer(token_ids), layer(token_ids, 3)]
+            return results, changed_arguments(layer, token_ids=token_ids, past=3)
+
+    check.matches_reference(probe, ("the results", "the modified arguments"), **FLOAT64)
+
+
+@exercise("GPT")
+@pytest.mark.parametrize("sizes", [(9, 8, 8, 1, 1), (5, 20, 8, 2, 7)], ids=["one block", "seven"])
+def test_models_of_other_sizes(check, draw, sizes):
+    """Any number of blocks works, and so do one row, one token and an empty cache."""
+    for batch, new, past in (1, 1, 7), (3, 2, 0):
+        token_ids, cache = draw.integers(0, 5, batch, new), drawn_caches(draw, past, batch, sizes)
+        token_ids[0, 0] = 0
+        check.matches_reference(through_gpt(draw, token_ids, cache, sizes), LOGITS, atol=5e-4)
+
+
+@exercise("GPT", weight=2)
+def test_a_model_continues_its_own_cache(check, draw):
+    """In evaluation there is no dropout, and one cache can be continued in two ways."""
+    first, second, third = (draw.integers(0, 17, 2, new) for new in (5, 2, 1))
+
+    def probe(impl):
+        model = filled_gpt(draw, impl, dropout=0.3).eval()
+        with torch.no_grad():
+            return continuing(model, first, second, third)
+
+    check.matches_reference(probe)
+
+
+@exercise("GPT", weight=0.5)
+def test_only_the_blocks_drop(check, draw):
+    """In training the blocks' dropout acts, and there is no other."""
+    token_ids = draw.integers(0, 17, 2, 5)
+    check.matches_reference(lambda impl: filled_gpt(draw, impl, dropout=1.0)(token_ids), LOGITS)
+
+
+@exercise("GPT", weight=1.5)
+def test_model_gradients(check, draw):
+    """Gradients reach every weight, and the table of tokens through both of its uses."""
+    token_ids = draw.integers(0, 5, 2, 4)
+    parts = ["final_norm", *(f"blocks.{n}.{part}" for n in range(2) for part in BLOCK_PARTS)]
+
+    def probe(impl):
+        # In float64, because a norm's gradient is large when its input happens to be small.
+        model = filled_gpt(draw, impl, (7, 5, 6, 3, 2)).double()
+        tables = model.embeddings.tokens.weight, model.embeddings.positions.weight
+        weights = dict(zip(("tokens", "positions"), tables, strict=True)) | weights_of(model, parts)
+        return gradients(model(token_ids)[0], weights)
+
+    check.matches_reference(probe, **GRADIENTS)
+
+
+@exercise("GPT", weight=0.5)
+def test_the_head_stays_tied(check, draw):
+    """When the table of tokens changes, the head changes with it, and float64 stays float64."""
+    token_ids, table = draw.integers(0, 17, 2, 5), draw(17, 12)
+
+    def probe(impl):
+        model = filled_gpt(draw, impl).double()
+        model(token_ids)
+        with torch.no_grad():
+            model.embeddings.tokens.weight.copy_(table)
+        return model(token_ids)
+
+    check.matches_reference(probe, LOGITS, **FLOAT64)
+
+
+@exercise("GPT", weight=0.5)
+def test_the_models_context_is_a_limit(check, draw):
+    """Tokens may fill the context of 14, and more raise ValueError."""
+    for new, past in (14, None), (15, None), (2, 12), (2, 13), (1, 14):
+        cache = past and drawn_caches(draw, past, batch=1)
+        check.matches_reference(attempting(through_gpt(draw, draw.integers(0, 17, 1, new), cache)))
+
+
+@exercise("GPT", weight=0.5, supporting=True)
+def test_a_model_leaves_its_arguments_alone(check, draw):
+    """Neither the token ids nor the list of caches is modified."""
+    token_ids, cache = draw.integers(0, 17, 2, 5), drawn_caches(draw, 6)
+    check.unchanged(
+        lambda impl: changed_arguments(filled_gpt(draw, impl), token_ids=token_ids, cache=cache)
+    )
+
+
+@exercise("next_token_loss", weight=2)
+def test_losses_of_other_sizes(check, draw):
+    """Any batch, length and vocabulary works, also where two of the sizes are equal."""
+    for batch, length, vocab in (1, 2, 3), (4, 2, 5), (4, 4, 4), (2, 6, 5), (2, 140, 3):
+        token_ids = draw.integers(0, vocab, batch, length)
+        check.matches_reference(scoring(draw(batch, length, vocab, scale=2), token_ids))
+
+
+@exercise("next_token_loss")
+def test_every_id_counts(check, draw):
+    """No id is padding: not the first, not the last, and not one that is repeated."""
+    token_ids = torch.tensor([[4, 0, 0, 0, 0], [0, 1, 2, 3, 4], [2, 2, 4, 4, 4]])
+    check.matches_reference(scoring(draw(3, 5, 5, scale=2), token_ids))
+    check.matches_reference(scoring(draw(1, 3, 50_257), torch.tensor([[7, 50_256, 100]])))
+
+
+@exercise("next_token_loss", weight=0.5)
+def test_extreme_logits(check):
+    """Logits may reach ±1,000."""
+    logits = torch.tensor([[[1000.0, -1000, 0], [-1000, -999, -998], [0, 999, 1000], [0, 0, 0]]])
+    check.matches_reference(scoring(logits, torch.tensor([[2, 1, 0, 1]])))
+
+
+@exercise("next_token_loss")
+def test_loss_gradients(check, draw):
+    """Gradients reach the logits of every position that predicts."""
+    logits, token_ids = draw(2, 4, 5), draw.integers(0, 5, 2, 4)
+    check.matches_reference(
+        lambda impl: gradients(
+            impl.next_token_loss(logits.requires_grad_(), token_ids), {"logits": logits}
+        )
+    )
+
+
+@exercise("next_token_loss", weight=0.5)
+def test_the_loss_in_any_dtype_and_layout(check, draw):
+    """Float64 logits give a float64 loss, and inputs may have any memory layout."""
+    logits, token_ids = draw(5, 3, 7, dtype=torch.float64), draw.integers(0, 7, 5, 3)
+    check.matches_reference(scoring(logits.transpose(0, 1), token_ids.T), **FLOAT64)
+
+
+@exercise("next_token_loss", weight=0.5, supporting=True)
+def test_the_loss_leaves_its_arguments_alone(check, draw):
+    """The arguments are not modified."""
+    logits, token_ids = draw(3, 5, 7), draw.integers(0, 7, 3, 5)
+    check.unchanged(
+        lambda impl: changed_arguments(impl.next_token_loss, logits=logits, token_ids=token_ids)
+    )
+
+
+@exercise("generate")
+@pytest.mark.parametrize("batch, length", [(1, 1), (1, 5), (3, 3)])
+def test_prompts_of_other_sizes(check, draw, batch, length):
+    """The cache is used for any number of rows and any length of prompt, 1 included."""
+    demand_use_of_the_cache(check, generating(draw.integers(0, 23, batch, length), 7))
+
+
+@exercise("generate")
+def test_no_token_is_special(check):
+    """No token ends or pads a text, and the cache is used however long the text grows."""
+    demand_use_of_the_cache(check, generating(torch.tensor([[0, 2, 0, 0]]), 140, vocab_size=3))
+    demand_use_of_the_cache(check, generating(torch.arange(1_080).view(2, 540) % 5, 2))
+    # The model's favourite after this token is 50,256, which ends a text for GPT-2.
+    demand_use_of_the_cache(check, generating(torch.tensor([[0]]), 3, vocab_size=50_257))
+
+
+@exercise("generate")
+def test_few_new_tokens(check, draw):
+    """There may be one new token, or none."""
+    prompt = draw.integers(1, 23, 4, 3)
+    demand_tokens(check, generating(prompt, max_new_tokens=0))
+    demand_tokens(check, generating(prompt, max_new_tokens=1))
+
+
+@exercise("generate", weight=0.5)
+def test_generating_leaves_no_trace(check, draw):
+    """Each call stands alone, and the prompt and gradient tracking are left as they were."""
+    prompt = draw.integers(1, 23, 2, 4)
+
+    def probe(impl):
+        model, found = Recorder(23).eval(), {}
+        for setting, tracking in ("off", False), ("on", True):
+            torch.set_grad_enabled(tracking)
+            for count in 0, 3:
+                when = f"after {count} new tokens with tracking {setting}"
+                found[f"the result {when}"] = impl.generate(model, prompt, count)
+                found[f"the tracking {when}"] = torch.is_grad_enabled()
+        return found | {"the prompt": prompt}
+
+    check.matches_reference(probe)
+
+
+@exercise("count_parameters", weight=2)
+def test_counts_of_other_sizes(check, draw):
+    """Every size counts as it should, and neither heads nor dropout count at all."""
+    vocab_size, context = draw.integer(100, 999), draw.integer(20, 99)
+    check.matches_reference(counting(vocab_size, context, 30, 5, draw.integer(2, 9), dropout=0.1))
+    check.matches_reference(counting(3, context, 7, 7, 2))
+    check.matches_reference(counting(1, 1, 1, 1, 1))
+
+
+@exercise("count_parameters")
+def test_models_too_large_to_build(check):
+    """Models of billions of parameters are counted exactly."""
+    check.matches_reference(counting(50_257, 1_024, 1_600, 25, 48))
+    check.matches_reference(counting(50_257, 2_048, 12_288, 96, 96))
