@@ -20,6 +20,7 @@ PASSAGE = 20  # sentences at most, where a text must be cut to give enough docum
 LONGEST_SENTENCE = 200  # tokens; a text without full stops is still cut somewhere
 
 _TOKEN = re.compile(r"\w+(?:'\w+)*|[^\w\s]")
+_CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f]")  # colour codes go whole
 _PLAIN = str.maketrans("‘’“”", "''\"\"", "\ufeff\u00ad\u200b\u2060\x1a")
 _ENDS, _CLOSERS = frozenset(".!?"), frozenset("\"')]»")
 _TITLES = frozenset({"mr", "mrs", "ms", "dr", "st", "prof"})
@@ -61,8 +62,7 @@ def _files(path: Path) -> list[Path]:
 
 
 def _plain_text(file: Path) -> str:
-    text = read_text(file).translate(_PLAIN)
-    controls = len(re.findall(r"[\x00-\x08\x0e-\x1f]", text))
+    text, controls = _CONTROL.subn("", read_text(file).translate(_PLAIN))
     if controls > len(text) / 100 or text.startswith(("%PDF", "{\\rtf")):
         raise UserError(f"{file} is not plain text; save it as a .txt file.")
     return unicodedata.normalize("NFKC", text).lower()
