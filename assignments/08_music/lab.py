@@ -1,7 +1,6 @@
 """A small decoder learns from your events, and composes under your mask."""
 
 import random
-from collections.abc import Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -192,7 +191,7 @@ def compose(lab: Lab, model: Composer, size: Size) -> list[Any]:
     return notes
 
 
-def piano_rolls(pieces: dict[str, Sequence[Any]]) -> Figure:
+def piano_rolls(pieces: dict[str, list[Any]]) -> Figure:
     figure = Figure(figsize=(11, 6.5), layout="constrained")
     panels = figure.subplots(len(pieces), 1, sharex=True, sharey=True)
     shades = ScalarMappable(Normalize(0, 127), "viridis_r")

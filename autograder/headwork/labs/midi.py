@@ -78,7 +78,7 @@ def _files(path: Path) -> Iterator[tuple[str, Opener]]:
     if path.is_dir():
         for file in sorted(path.rglob("*")):
             if _is_midi(file.relative_to(path)) and file.is_file():
-                yield str(file), partial(file.open, "rb")
+                yield str(file), partial(_open, file)
     elif path.suffix.lower() == ".zip" or zipfile.is_zipfile(path):
         try:
             archive = zipfile.ZipFile(path)
@@ -91,7 +91,11 @@ def _files(path: Path) -> Iterator[tuple[str, Opener]]:
                 if _is_midi(PurePosixPath(name.replace("\\", "/"))) and not name.endswith("/"):
                     yield f"{path}/{name}", partial(archive.open, name)
     else:
-        yield str(path), partial(path.open, "rb")
+        yield str(path), partial(_open, path)
+
+
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def _is_midi(name: PurePath) -> bool:
@@ -227,7 +231,7 @@ def _hymn(rng: random.Random) -> Iterator[Note]:
             chord = [step for step in range(4, 12) if (step - root) % 7 in (0, 2, 4)]
             tune = rng.choice([step for step in chord if abs(step - tune) <= 2])
             yield note(root - 14, beat, beats, velocity)
-            yield note((root + 4) % 7 - 5, beat, beats, velocity)
+            yield note(root - 5, beat, beats, velocity)  # the chord's third, a tenth higher
             if beats == 1 and rng.random() < 0.35:
                 yield note(tune, beat, 0.5, velocity)
                 yield note(tune + rng.choice((-1, 1)), beat + 0.5, 0.5, velocity)
