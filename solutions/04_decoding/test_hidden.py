@@ -1,0 +1,499 @@
+"""Hidden tests: more inputs, and no rule that the docstrings do not state."""
+
+import math
+from collections import Counter
+
+import pytest
+import torch
+
+from headwork.checks import changed_arguments, exercise
+
+from probes import (
+    OVERTAKEN,
+    PAIR,
+    ROWS,
+    THREE_ENDINGS,
+    changing,
+    check_shares,
+    filtering,
+    forcing,
+    greedily,
+    leading_to,
+    logits_of,
+    make_toy,
+    new_texts,
+    rotating,
+    rugged,
+    sampling,
+    searching,
+    steady,
+    tally,
+    together,
+)
+
+LONG_PROMPT = "abcde" * 220
+# The likeliest token has a log-probability of -2.8, so 280 of them underflow even a float64.
+FLAT, LONG = rotating([0.06] + [0.94 / 29] * 29), 280
+TWO_LANES = {"": {"a": 0.52, "b": 0.48}}
+# The two likeliest tokens have the same chance at every step, and the rest are far behind.
+TIED = rotating([0.4, 0.4, 0.1, 0.1])
+
+
+def check_score(check, toy, tokens, score):
+    drawn = tally(toy, [tokens])
+    check.equal(score, sum(math.log(chance) for chance in drawn.elements()), "a score")
+
+
+@exercise("greedy_decode", weight=2)
+def test_greedy_on_other_models(check, draw):
+    """Any vocabulary, prompt and limit works, down to one token of each."""
+    for vocab, prompt, limit in (9, "d", 12), (2, "aaaaaa", 3), (20, "ab", 4), (5, "c", 1):
+        toy = make_toy(draw, rugged(8, vocab), prompt=prompt)
+        check.matches_reference(greedily(toy, limit), PAIR)
+
+
+@exercise("greedy_decode", weight=3)
+def test_greedy_may_end_at_any_step(check, draw):
+    """The end token may come first, last, or not in time."""
+    for text, limit in (".ab", 3), ("abc.", 4), ("abc.", 3), ("aaaa.b", 20):
+        toy = make_toy(draw, script=leading_to(text))
+        check.matches_reference(greedily(toy, limit, toy.end_id), PAIR)
+
+
+@exercise("greedy_decode", weight=0.5)
+def test_greedy_with_any_end_id(check, draw):
+    """The end token may have id 0, or a large one."""
+    for end_id in 0, 299:
+        toy = make_toy(draw, rugged(8, 300), script=leading_to("cd.ab"), end_id=end_id)
+        check.matches_reference(greedily(toy, 5, end_id), PAIR)
+
+
+@exercise("greedy_decode", weight=0.5)
+def test_greedy_has_no_end_token_by_default(check, draw):
+    """By default no token ends a sequence, and nothing is kept from one call to the next."""
+    toys = [make_toy(draw, script=leading_to("c.ab"), end_id=end_id) for end_id in range(6)]
+    check.matches_reference(lambda impl: [impl.greedy_decode(t.model, t.prompt, 4) for t in toys])
+    check.matches_reference(together(*(greedily(toy, 3) for toy in twins(draw))))
+
+
+def twins(draw, languages=None):
+    """Two different models with the same prompt."""
+    return [
+        make_toy(draw, language, prompt=".", end_id=1)
+        for language in languages or (rugged(8), rugged(9))
+    ]
+
+
+@exercise("greedy_decode", weight=0.5)
+def test_greedy_ignores_an_end_token_in_the_prompt(check, draw):
+    """An end token in the prompt ends nothing."""
+    for prompt in "a.b", "ab.", ".":
+        toy = make_toy(draw, script=leading_to("cd.a"), prompt=prompt)
+        check.matches_reference(greedily(toy, 4, toy.end_id), PAIR)
+
+
+@exercise("greedy_decode", weight=0.5)
+def test_greedy_on_long_sequences(check, draw):
+    """A prompt or a continuation may be long."""
+    check.matches_reference(greedily(make_toy(draw, FLAT), LONG), PAIR)
+    check.matches_reference(greedily(make_toy(draw, rugged(8), prompt=LONG_PROMPT), 3), PAIR)
+
+
+@exercise("greedy_decode", weight=0.5)
+def test_greedy_on_extreme_logits(check, draw):
+    """Logits may be very high, very low or tied."""
+    for height in 150, -150:
+        check.matches_reference(greedily(make_toy(draw, rugged(8), height=height), 4), PAIR)
+    toy = make_toy(draw, TIED)
+    tokens, log_prob = check.run(greedily(toy, 4))
+    new_texts(check, toy, [tokens], 4)
+    check_score(check, toy, tokens, log_prob)
+    check.equal(log_prob, 4 * math.log(0.4), "log_prob")
+
+
+@exercise("greedy_decode", weight=0.5, supporting=True)
+def test_greedy_leaves_the_prompt_alone(check, draw):
+    """The prompt is not modified."""
+    check.unchanged(changing("greedy_decode", make_toy(draw), max_new_tokens=3))
+
+
+@exercise("beam_search", weight=2)
+def test_other_widths_and_limits(check, draw):
+    """Any width, limit and prompt works, down to one of each."""
+    for name, prompt, width, limit in (8, "d", 1, 6), (9, "abcdeab", 2, 4), (10, "ca", 5, 7):
+        toy = make_toy(draw, rugged(name, vocab=8), prompt=prompt)
+        check.matches_reference(searching(toy, width, limit))
+
+
+@exercise("beam_search", weight=3)
+def test_beams_finish_at_different_steps(check, draw):
+    """Finished and unfinished beams compete at every step, and both are returned."""
+    for name in range(11, 19):
+        toy = make_toy(draw, rugged(name, vocab=5))
+        check.matches_reference(searching(toy, 2 + name % 3, 3 + name % 4, toy.end_id))
+
+
+@exercise("beam_search", weight=2.5)
+@pytest.mark.parametrize("length_penalty", [0.6, 2.0])
+def test_other_length_penalties(check, draw, length_penalty):
+    """The penalty counts the new tokens of each beam, finished or not, after the search."""
+    for name in 21, 23, 24, 27, 28:
+        toy = make_toy(draw, rugged(name, vocab=5))
+        check.matches_reference(searching(toy, 4, 4, toy.end_id, length_penalty))
+
+
+@exercise("beam_search", weight=0.5)
+def test_the_penalty_in_every_case(check, draw):
+    """The penalty may be negative, and applies to a single beam or with no end token too."""
+    toy = make_toy(draw, script=OVERTAKEN)
+    check.matches_reference(searching(toy, 4, 4, toy.end_id, -1.0))
+    check.matches_reference(searching(toy, 1, 4, toy.end_id, 1.0))
+    check.matches_reference(searching(toy, 2, 3, None, 0.5))
+
+
+@exercise("beam_search")
+def test_the_search_stops_when_all_have_finished(check, draw):
+    """The search ends when all the beams have finished, and not before."""
+    toy = make_toy(draw, script=THREE_ENDINGS)
+    for width, limit in (3, 40), (3, 5), (3, 4), (2, 1):
+        check.matches_reference(searching(toy, width, limit, toy.end_id))
+    toy = make_toy(draw, script=leading_to(".a"))
+    check.matches_reference(searching(toy, 1, 5, toy.end_id))
+
+
+@exercise("beam_search")
+def test_an_overtaken_beam_is_gone(check, draw):
+    """A finished beam that loses its place frees it, and never comes back."""
+    toy = make_toy(draw, script=OVERTAKEN)
+    for limit in 3, 5, 7:
+        check.matches_reference(searching(toy, 2, limit, toy.end_id))
+
+
+@exercise("beam_search", weight=0.5)
+def test_one_beam_may_supply_all_the_survivors(check, draw):
+    """All the survivors may extend one beam, however wide the search or large the vocabulary."""
+    spread = {chr(ord("a") + index): (100 + index) / 7770 for index in range(60)}
+    script = {"": {"a": 0.999, "b": 0.001}, "a": spread}
+    check.matches_reference(searching(make_toy(draw, rugged(8, 70), script=script), 55, 2))
+    toy = make_toy(draw, rugged(8, 300), script=THREE_ENDINGS, end_id=299)
+    check.matches_reference(searching(toy, 2, 4, toy.end_id))
+
+
+@exercise("beam_search", weight=0.5)
+def test_a_width_above_the_number_of_sequences(check, draw):
+    """A beam wider than the vocabulary fills up over several steps, or never does."""
+    toy = make_toy(draw, rugged(8, vocab=3), prompt="ab")
+    for width, limit, eos_id in (5, 1, None), (7, 4, None), (40, 3, toy.end_id):
+        check.matches_reference(searching(toy, width, limit, eos_id))
+
+
+@exercise("beam_search", weight=0.5)
+def test_impossible_candidates_are_dropped(check, draw):
+    """Candidates of probability 0 are dropped, even when there is room for them."""
+    toy = make_toy(draw, script=THREE_ENDINGS)
+    check.matches_reference(searching(toy, 5, 6, toy.end_id))
+    check.matches_reference(searching(make_toy(draw, script=forcing("abca")), 3, 4))
+
+
+@exercise("beam_search", weight=0.5)
+def test_beams_on_extreme_logits(check, draw):
+    """Logits may be very high or very low, and a tiny probability is not 0."""
+    for height in 150, -150:
+        check.matches_reference(searching(make_toy(draw, rugged(8), height=height), 2, 3))
+    script = {"": {"a": 1, "b": 1e-52}, "a": {"c": 1}, "b": {"d": 1}}
+    check.matches_reference(searching(make_toy(draw, script=script), 3, 2))
+
+
+@exercise("beam_search", weight=0.5)
+def test_tied_candidates(check, draw):
+    """Tied candidates may be chosen in any way, but each only once."""
+    toy = make_toy(draw, TIED)
+    beams = check.run(searching(toy, 3, 3))
+    check.equal([score for _, score in beams], [3 * math.log(0.4)] * 3, "the list of scores")
+    texts = new_texts(check, toy, [tokens for tokens, _ in beams], 3)
+    check.that(len(set(texts)) == 3, "the same sequence is returned twice")
+    for tokens, score in beams:
+        check_score(check, toy, tokens, score)
+
+
+@exercise("beam_search", weight=0.5)
+def test_beams_on_long_sequences(check, draw):
+    """A prompt or a continuation may be long."""
+    check.matches_reference(searching(make_toy(draw, FLAT, script=TWO_LANES), 2, LONG))
+    check.matches_reference(searching(make_toy(draw, rugged(8), prompt=LONG_PROMPT), 2, 3))
+
+
+@exercise("beam_search", weight=0.5)
+def test_beams_with_an_end_id_of_zero(check, draw):
+    """The end token may have id 0."""
+    for script in OVERTAKEN, THREE_ENDINGS:
+        check.matches_reference(searching(make_toy(draw, script=script, end_id=0), 3, 4, 0, 1.0))
+
+
+@exercise("beam_search", weight=0.5)
+def test_the_defaults_of_beam_search(check, draw):
+    """By default there is no end token and no penalty, and nothing is kept between calls."""
+    toys = [make_toy(draw, script=OVERTAKEN, end_id=end_id) for end_id in range(6)]
+    check.matches_reference(lambda impl: [impl.beam_search(t.model, t.prompt, 3, 3) for t in toys])
+    check.matches_reference(together(*(searching(toy, 2, 3) for toy in twins(draw))))
+
+
+@exercise("beam_search", weight=0.5)
+def test_beams_ignore_an_end_token_in_the_prompt(check, draw):
+    """An end token in the prompt finishes no beam, and does not shorten one."""
+    for prompt in "a.b", "ab.", ".":
+        toy = make_toy(draw, script=THREE_ENDINGS, prompt=prompt)
+        check.matches_reference(searching(toy, 3, 4, toy.end_id, 1.0))
+
+
+@exercise("beam_search", weight=0.5, supporting=True)
+def test_beams_leave_the_prompt_alone(check, draw):
+    """The prompt is not modified."""
+    for width in 1, 3:
+        check.unchanged(changing("beam_search", make_toy(draw), beam_width=width, max_new_tokens=3))
+
+
+@exercise("filter_logits", weight=0.5)
+def test_the_defaults_change_nothing(check, draw):
+    """By default nothing is removed, however unlikely, and nothing is rescaled."""
+    logits = draw(2, 120, scale=12)
+    check.matches_reference(lambda impl: impl.filter_logits(logits))
+
+
+@exercise("filter_logits", weight=1.5)
+def test_every_top_k(check, draw):
+    """Top-k works from 1 up to the vocabulary, at any temperature."""
+    logits = logits_of(draw, 7)
+    for temperature, top_k in (1.0, 1), (0.5, 2), (3.0, 6), (1.5, 7):
+        check.matches_reference(filtering(logits, temperature, top_k))
+
+
+@exercise("filter_logits", weight=2)
+def test_top_p_after_the_temperature(check, draw):
+    """Top-p measures the probabilities that the temperature gives."""
+    for temperature, top_p in (0.4, 0.85), (2.5, 0.6), (1.2, 0.91):
+        logits = logits_of(draw, 4, temperature=temperature)
+        check.matches_reference(filtering(logits, temperature, top_p=top_p))
+
+
+@exercise("filter_logits", weight=3)
+def test_top_p_after_top_k(check, draw):
+    """Top-p measures the renormalised probabilities of what top-k leaves."""
+    for temperature, top_k, top_p in (0.5, 2, 0.6), (1.0, 4, 0.85), (3.0, 5, 0.75), (1.0, 2, 0.97):
+        logits = logits_of(draw, 4, temperature=temperature)
+        check.matches_reference(filtering(logits, temperature, top_k, top_p))
+
+
+@exercise("filter_logits", weight=1.5)
+def test_any_leading_dimensions(check, draw):
+    """There may be any number of leading dimensions, and each row is filtered by itself."""
+    for leading in (), (1,), (2, 3), (3, 1, 2):
+        logits = logits_of(draw, *leading, temperature=0.5)
+        for top_k, top_p in (3, None), (None, 0.75), (3, 0.75):
+            check.matches_reference(filtering(logits, 0.5, top_k, top_p))
+
+
+@exercise("filter_logits", weight=0.5)
+def test_a_top_k_above_the_vocabulary(check, draw):
+    """A top_k above the vocabulary removes nothing, and the other steps still apply."""
+    check.matches_reference(filtering(logits_of(draw, 4), 2.0, 8))
+    check.matches_reference(filtering(logits_of(draw, 4), 1.0, 50, 0.75))
+    check.matches_reference(filtering(draw(3, 1), 1.0, 2))
+
+
+@exercise("filter_logits", weight=0.5)
+def test_a_small_top_p(check, draw):
+    """However small top_p is, the likeliest token stays."""
+    for top_p in 0.3, 1e-4, 1e-9:
+        check.matches_reference(filtering(logits_of(draw, 4), top_p=top_p))
+
+
+@exercise("filter_logits", weight=0.5)
+def test_a_top_p_of_one(check, draw):
+    """A top_p of 1 removes nothing, and the other steps still apply."""
+    # Among so many rows, some running sums end just below 1 and some just above.
+    logits = draw(100, 9).clamp(-2, 2)
+    check.matches_reference(filtering(logits, 0.8, top_p=1.0))
+    check.matches_reference(filtering(logits_of(draw, 4), 2.0, 3, 1.0))
+
+
+@exercise("filter_logits", weight=0.5)
+def test_the_cut_is_exact(check, draw):
+    """The cut falls in the right place in a large vocabulary, and when top_p is near a sum."""
+    ratio, vocab = 0.998, 1_500
+    row = [(1 - ratio) * ratio**rank / (1 - ratio**vocab) for rank in range(vocab)]
+    logits, kept = logits_of(draw, 2, rows=[row]), draw.integer(1_050, 1_150)
+    check.matches_reference(filtering(logits, top_p=sum(row[:kept]) + row[kept] / 2))
+    check.matches_reference(filtering(logits, top_k=kept))
+    for top_p in 0.6099, 0.6101, 0.9905:
+        check.matches_reference(filtering(logits_of(draw, 4), top_p=top_p))
+
+
+@exercise("filter_logits", weight=0.5)
+def test_extreme_logits(check, draw):
+    """Logits may be 0, far from 0 or already -inf, and the temperature may be extreme."""
+    sparse = logits_of(draw, 4, rows=[[0.5, 0.3, 0.2, 0, 0, 0], [1, 0, 0, 0, 0, 0]])
+    for top_k, top_p in (None, None), (2, None), (5, None), (None, 0.75), (5, 1.0):
+        check.matches_reference(filtering(sparse, 1.0, top_k, top_p))
+    whole_numbers = torch.tensor([[1.0, 0, -3, -1], [-2, 0, -1, -4]])
+    check.matches_reference(filtering(whole_numbers, 1.0, 3, 0.85))
+    for temperature in 1e-4, 1e3:
+        check.matches_reference(filtering(whole_numbers, temperature, 3, 0.85))
+    for height in 300, -300:
+        check.matches_reference(filtering(whole_numbers + height, 1.0, 3, 0.85))
+
+
+@exercise("filter_logits", weight=0.5)
+def test_tied_logits(check, draw):
+    """Tokens that tie at the cut may stay or go, as long as enough of them stay."""
+    logits = torch.tensor(draw.shuffled([3.0, 2.0, 2.0, 2.0, 1.0, 1.0]))
+    # The probabilities are 0.42, three times 0.15 and twice 0.06, so both filters need three.
+    for top_k, top_p in (3, None), (None, 0.65):
+        ranked = check.run(filtering(logits, 1.0, top_k, top_p))
+        kept = ranked > -math.inf
+        check.equal(ranked, logits.where(kept, -math.inf))
+        survivors = sorted(logits[kept].tolist())
+        check.that(survivors in ([2, 2, 3], [2, 2, 2, 3]), f"the logits kept are {survivors}")
+
+
+@exercise("filter_logits", weight=0.5)
+def test_any_dtype_and_layout(check, draw):
+    """The result keeps the logits' dtype, and they may have any memory layout."""
+    precise = logits_of(draw, 4).double() + draw(4, 1, dtype=torch.float64)
+    check.matches_reference(filtering(precise, 1.0, 4, 0.85), rtol=1e-9, atol=1e-9)
+    check.matches_reference(filtering(logits_of(draw, 4).half(), 2.0, 3), rtol=2e-3)
+    check.matches_reference(filtering(logits_of(draw, 2, 3).transpose(0, 1), 1.0, 4, 0.85))
+
+
+@exercise("filter_logits", weight=0.5, supporting=True)
+@pytest.mark.parametrize("temperature", [1.0, 2.0])
+def test_filtering_leaves_the_logits_alone(check, draw, temperature):
+    """The logits are not modified."""
+    for top_k, top_p in (3, None), (None, 0.75):
+        check.unchanged(changing_logits(logits_of(draw, len(ROWS)), temperature, top_k, top_p))
+
+
+def changing_logits(logits, temperature, top_k, top_p):
+    settings = {"temperature": temperature, "top_k": top_k, "top_p": top_p}
+    return lambda impl: changed_arguments(impl.filter_logits, logits=logits, **settings)
+
+
+def sampled(check, draw, toy, calls, max_new_tokens, eos_id=None, **settings):
+    """Well-formed sequences from one generator, whose seed repeats them."""
+    seed = draw.seed()
+    runs = [sampling(toy, seed, n, max_new_tokens, eos_id, **settings) for n in (calls, calls // 8)]
+    sequences, again = check.run(together(*runs))
+    new_texts(check, toy, sequences, max_new_tokens, eos_id)
+    check.that(again == sequences[: len(again)], "the same seed gave different tokens")
+    return sequences
+
+
+@exercise("sample_decode", weight=2.5)
+def test_sampling_at_other_temperatures(check, draw):
+    """Seeded draws are bolder at a high temperature, and more cautious at a low one."""
+    for likeliest, other, temperature in (0.3, 0.07, 0.5), (0.98, 0.002, 2.0):
+        toy = make_toy(draw, rotating([likeliest] + [other] * 10))
+        sequences = sampled(check, draw, toy, 25, 12, temperature=temperature)
+        odds = (likeliest / other) ** (1 / temperature)
+        check_shares(
+            check, toy, sequences, {likeliest: odds / (odds + 10), other: 10 / (odds + 10)}
+        )
+
+
+@exercise("sample_decode", weight=1.5)
+@pytest.mark.parametrize("setting", [{"top_k": 3}, {"top_p": 0.7}], ids=["top_k", "top_p"])
+def test_sampling_with_one_filter(check, draw, setting):
+    """Seeded draws come from the tokens that a filter keeps, in proportion, and from no other."""
+    toy = make_toy(draw, rotating([0.06, 0.54, 0.07, 0.1, 0.065, 0.11, 0.055]))
+    sequences = sampled(check, draw, toy, 16, 12, **setting)
+    check_shares(check, toy, sequences, {p: p / 0.75 for p in (0.54, 0.11, 0.1)})
+
+
+@exercise("sample_decode", weight=5)
+def test_whole_sequences(check, draw):
+    """Seeded sequences end at the end token or the limit, each as often as the model says."""
+    # A temperature of 0.5 squares the odds: 3 to 1 becomes 90% to 10%.
+    script = {text: {"a": 0.75, ".": 0.25} for text in ("", "a", "aa")}
+    toy = make_toy(draw, script=script)
+    sequences = sampled(check, draw, toy, 240, 3, toy.end_id, temperature=0.5)
+    texts = Counter(new_texts(check, toy, sequences, 3, toy.end_id))
+    shares = {".": 0.1, "a.": 0.09, "aa.": 0.081, "aaa": 0.729}
+    check.that(texts.keys() <= shares.keys(), "a sequence of probability 0 was drawn")
+    for text, share in shares.items():
+        check.share(texts[text], 240, share, f"the sequences were one whose chance is {share:g}")
+
+
+@exercise("sample_decode", weight=3)
+def test_no_draws_are_used_again(check, draw):
+    """No stretch of draws comes back, within a call or in a later one."""
+    # Fewer than 10^5 pairs of stretches, each equal with a chance of about 40^-10.
+    toy = make_toy(draw, steady([(100 + index) / 4780 for index in range(40)]))
+    texts = new_texts(check, toy, check.run(sampling(toy, draw.seed(), 2, 100)), 100)
+    stretches = [text[start : start + 10] for text in texts for start in range(91)]
+    check.that(len(set(stretches)) == len(stretches), "the same ten tokens were drawn twice")
+
+
+@exercise("sample_decode")
+def test_rare_tokens_are_drawn_by_default(check, draw):
+    """By default nothing is filtered and nothing ends a sequence: rare tokens have their share."""
+    toy, seed = make_toy(draw, rotating([0.016] * 60 + [0.002] * 20), end_id=0), draw.seed()
+    model, prompt = toy.model, toy.prompt
+
+    def probe(impl):
+        generator = torch.Generator().manual_seed(seed)
+        return [impl.sample_decode(model, list(prompt), 30, generator) for _ in range(20)]
+
+    sequences = check.run(probe)
+    new_texts(check, toy, sequences, 30)
+    check_shares(check, toy, sequences, {0.016: 0.96, 0.002: 0.04})
+
+
+@exercise("sample_decode", weight=2)
+def test_sampling_may_end_at_any_step(check, draw):
+    """The end token may come first, last, or not in time."""
+    for text, limit in (".ab", 3), ("abc.", 4), ("abc.", 3), ("ab", 1):
+        toy = make_toy(draw, script=forcing(text))
+        check.matches_reference(sampling(toy, draw.seed(), 2, limit, toy.end_id))
+
+
+@exercise("sample_decode", weight=0.5)
+def test_sampling_with_any_end_id(check, draw):
+    """The end token may have id 0 or a large one, and with None there is none."""
+    for end_id in 0, 299:
+        toy = make_toy(draw, rugged(8, 300), script=forcing("cd.ab"), end_id=end_id)
+        for eos_id in end_id, None:
+            check.matches_reference(sampling(toy, draw.seed(), 1, 5, eos_id))
+
+
+@exercise("sample_decode", weight=0.5)
+def test_sampling_ignores_an_end_token_in_the_prompt(check, draw):
+    """An end token in the prompt ends nothing."""
+    for prompt in "a.b", "ab.", ".":
+        toy = make_toy(draw, script=forcing("cd.a"), prompt=prompt)
+        check.matches_reference(sampling(toy, draw.seed(), 1, 4, toy.end_id))
+
+
+@exercise("sample_decode", weight=0.5)
+def test_sampling_with_extreme_settings(check, draw):
+    """Logits, settings and the prompt's length may be extreme, and the filters spare no token."""
+    for height in 150, -150:
+        toy = make_toy(draw, script=leading_to("abcd"), height=height)
+        check.matches_reference(sampling(toy, draw.seed(), 3, 4, temperature=0.005))
+    toy = make_toy(draw, rotating([1, 0, 0, 0, 0, 0]), prompt=LONG_PROMPT)
+    check.matches_reference(sampling(toy, draw.seed(), 1, 6, None, 50.0, 99, 1.0))
+    toy = make_toy(draw, steady([0.3, 0.4, 0.1, 0.2]))
+    for setting in {"top_k": 1}, {"top_p": 0.01}:
+        check.matches_reference(sampling(toy, draw.seed(), 1, 30, toy.end_id, **setting))
+
+
+@exercise("sample_decode", weight=0.5)
+def test_sampling_keeps_nothing_and_changes_nothing(check, draw):
+    """The prompt is not modified, and nothing is kept from one call to the next."""
+    toys, seed = twins(draw, (steady([1, 0, 0]), steady([0, 1, 0]))), draw.seed()
+
+    def probe(impl):
+        generator = torch.Generator().manual_seed(seed)
+        results = [impl.sample_decode(toy.model, toy.prompt, 3, generator) for toy in toys]
+        return {"the prompts afterwards": [toy.prompt for toy in toys], "the results": results}
+
+    check.matches_reference(probe)
