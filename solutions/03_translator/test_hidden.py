@@ -1,0 +1,533 @@
+"""Hidden tests: more inputs, and no more rules."""
+
+import itertools
+
+import torch
+
+from headwork.checks import changed_arguments, exercise, gradients
+
+from probes import (
+    BOS,
+    PAD,
+    RATE,
+    all_gradients,
+    builder,
+    check_rate,
+    check_translations,
+    kept_by_embedding,
+    kept_by_sublayer,
+    layer_of,
+    learner,
+    loss_of,
+    mixed_mask,
+    model_of,
+    padded,
+    predictions,
+    stepping,
+    sublayer_ends,
+    varies,
+    weights_of,
+    wordings,
+)
+
+DOUBLE = torch.float64
+
+
+def in_turn(build, *calls):
+    """One module, called on each set of arguments."""
+
+    def probe(impl):
+        module = build(impl)
+        return {f"the result of call {n}": module(*each) for n, each in enumerate(calls, 1)}
+
+    return probe
+
+
+def modified_by(build, **arguments):
+    return lambda impl: changed_arguments(build(impl), **arguments)
+
+
+def any_rank(draw, width):
+    shapes = (), (4,), (1, 1), (width, width), (2, 1, 3), (2, 70)
+    return [(draw(*shape, width),) for shape in shapes]
+
+
+def check_independent(check, first, second, what):
+    chance = RATE**2 + (1 - RATE) ** 2
+    check.share((first == second).sum(), first.numel(), chance, f"pairs of {what} shared a fate")
+
+
+def check_afresh(check, kept):
+    """Shared masks agree everywhere, which lies over 30 standard deviations from chance."""
+    for axis, what in enumerate(("calls", "rows", "positions", "features"), -4):
+        pairs = kept.movedim(axis, 0)
+        check_independent(check, pairs[0::2], pairs[1::2], f"numbers in neighbouring {what}")
+
+
+@exercise("LayerNorm", weight=2)
+def test_norm_of_any_shape(check, draw):
+    """There may be any number of leading dimensions, and each call stands alone."""
+    check.matches_reference(
+        in_turn(builder(draw, "LayerNorm", 6, 0.3, training=True), *any_rank(draw, 6))
+    )
+
+
+@exercise("LayerNorm")
+def test_norm_at_other_scales(check, draw):
+    """Vectors may be tiny, huge, wide, or far from 0."""
+    norm = builder(draw, "LayerNorm", 8)
+    check.matches_reference(in_turn(norm, (draw(3, 8, scale=2e-3),), (draw(3, 8, scale=1e5),)))
+    check.matches_reference(in_turn(builder(draw, "LayerNorm", 256), (draw(2, 256),)))
+    x = 1000 + torch.linspace(-1.6, 1.6, 8) + draw(6, 8, scale=0.01)
+    check.matches_reference(lambda impl: norm(impl)(x), atol=3e-3)
+
+
+@exercise("LayerNorm", weight=0.5)
+def test_norm_of_a_constant_vector(check, draw):
+    """A constant vector gives the bias, and finite gradients."""
+    for width in 8, 1:
+        x, norm = torch.tensor([[2.0], [0.0]]).repeat(1, width), builder(draw, "LayerNorm", width)
+        check.matches_reference(in_turn(norm, (x,)))
+        for name, gradient in check.run(all_gradients(norm, x=x)).items():
+            check.that(gradient.isfinite().all(), f"{name} is not finite")
+
+
+@exercise("LayerNorm", weight=1.5)
+def test_norm_gradients(check, draw):
+    """Gradients reach the input, through its mean and variance too, and both parameters."""
+    check.matches_reference(all_gradients(builder(draw, "LayerNorm", 5, 0.2), x=draw(2, 3, 5)))
+
+
+@exercise("LayerNorm", weight=0.5)
+def test_norm_manners(check, draw):
+    """The result follows the dtype, the input may have any layout, and it is not modified."""
+    x, norm = draw(5, 3, 2, dtype=DOUBLE), builder(draw, "LayerNorm", 5, dtype=DOUBLE)
+    check.matches_reference(lambda impl: norm(impl)(x.permute(2, 1, 0)))
+    check.unchanged(modified_by(builder(draw, "LayerNorm", 5), x=draw(2, 3, 5)))
+
+
+@exercise("FeedForward", weight=1.5)
+def test_feed_forward_of_any_shape(check, draw):
+    """Any leading dimensions and any size of number will do, and training adds no dropout."""
+    net = builder(draw, "FeedForward", 6, 4, training=True)
+    check.matches_reference(in_turn(net, *any_rank(draw, 6)))
+    check.matches_reference(in_turn(net, (draw(9, 6, scale=300),)), atol=1e-2)
+    check.matches_reference(in_turn(builder(draw, "FeedForward", 1, 1), (draw(2, 3, 1),)))
+
+
+@exercise("FeedForward")
+def test_feed_forward_gradients(check, draw):
+    """Gradients reach the input and both linear maps."""
+    check.matches_reference(all_gradients(builder(draw, "FeedForward", 5, 9), x=draw(2, 3, 5)))
+
+
+@exercise("FeedForward", weight=0.5)
+def test_feed_forward_manners(check, draw):
+    """The result follows the dtype, the input may have any layout, and it is not modified."""
+    x, net = draw(5, 3, 2, dtype=DOUBLE), builder(draw, "FeedForward", 5, 9, dtype=DOUBLE)
+    check.matches_reference(lambda impl: net(impl)(x.permute(2, 1, 0)))
+    check.unchanged(modified_by(builder(draw, "FeedForward", 5, 9), x=draw(2, 3, 5)))
+
+
+@exercise("InputEmbedding", weight=2)
+def test_embedding_of_any_length(check, draw):
+    """Lengths run from 1 to max_length, id 0 is like any other, and each call starts at 0."""
+    batches = [draw.integers(0, 5, *shape) for shape in ((1, 1), (2, 600), (4, 4), (3, 1))]
+    batches[2][1:3, :2] = torch.tensor([[0, 0], [1, 0]])
+    embed = builder(draw, "InputEmbedding", 5, 3, 600, RATE)
+    check.matches_reference(in_turn(embed, *((ids,) for ids in batches)))
+
+
+@exercise("InputEmbedding")
+def test_embedding_gradients(check, draw):
+    """Gradients reach both tables, in every row that is used."""
+    ids = torch.tensor([draw.shuffled([0, 1, 2, 2, 5]) for _ in range(2)])
+    embed = builder(draw, "InputEmbedding", 7, 6, 9, 0.0, training=True)
+    check.matches_reference(all_gradients(embed, ids=ids))
+
+
+@exercise("InputEmbedding", supporting=True)
+def test_embedding_dropout_is_fresh(check, draw):
+    """Dropout has the constructor's rate, and treats every number of every call afresh."""
+    check_rate(check, kept_by_embedding(check, draw, 0.6), "the sum", 0.6)
+    kept = kept_by_embedding(check, draw)
+    check_rate(check, kept, "the sum")
+    check_afresh(check, kept)
+
+
+@exercise("InputEmbedding", weight=0.5)
+def test_embedding_manners(check, draw):
+    """The result follows the tables' dtype, and the ids are not modified."""
+    ids = draw.integers(0, 7, 2, 4)
+    embed = builder(draw, "InputEmbedding", 7, 6, 9, 0.0, dtype=DOUBLE)
+    check.matches_reference(lambda impl: embed(impl)(ids))
+    check.unchanged(modified_by(embed, ids=ids))
+
+
+def layer_inputs(draw, name, batch=2, length=4, source=5, width=12, dtype=torch.float32):
+    """In the order of the layer's arguments. An encoder layer's ``x`` is the source."""
+    mask = mixed_mask(draw, batch, source) if source > 1 else torch.ones(batch, 1, dtype=torch.bool)
+    memory = draw(batch, source, width, dtype=dtype)
+    if name == "EncoderLayer":
+        return {"x": memory, "source_mask": mask}
+    return {"x": draw(batch, length, width, dtype=dtype), "memory": memory, "source_mask": mask}
+
+
+def check_layer_sizes(check, draw, name):
+    sizes = (3, 6, 3), (1, 1, 5), (2, 3, 1), (4, 4, 4), (1, 40, 40)
+    calls = [[*layer_inputs(draw, name, *each).values()] for each in sizes]
+    calls[0][-1][0] = torch.tensor([False, False, True])
+    calls[0][-1][1] = True
+    check.matches_reference(in_turn(layer_of(draw, name), *calls))
+    narrow = builder(draw, name, 8, 1, 3, 0.0, training=True)
+    check.matches_reference(in_turn(narrow, [*layer_inputs(draw, name, width=8).values()]))
+
+
+def check_layer_gradients(check, draw, name):
+    layer = layer_of(draw, name, 0.0, training=True, dtype=DOUBLE)
+    check.matches_reference(all_gradients(layer, **layer_inputs(draw, name, dtype=DOUBLE)))
+
+
+def check_layer_dropout(check, draw, name, count):
+    kept = kept_by_sublayer(check, draw, name, count)
+    for each in kept:
+        check_rate(check, each, "a sublayer")
+        check_afresh(check, each)
+    for first, second in itertools.combinations(kept, 2):
+        check_independent(check, first, second, "numbers in two sublayers")
+
+    # With one sublayer left, each number that it adds is dropped, or is evaluation's scaled up.
+    inputs, build = layer_inputs(draw, name, 8, 16, 16), layer_of(draw, name, 0.6)
+
+    def probe(impl):
+        added = []
+        for live in range(count):
+            layer = build(impl)
+            for number, linear in enumerate(sublayer_ends(layer)):
+                linear.weight.data *= number == live
+                linear.bias.data[:] = 20 * (number == live)  # so that nothing is 0 by chance
+            outputs = [layer.train(mode)(*inputs.values()) for mode in (False, True)]
+            added.append([output - inputs["x"] for output in outputs])
+        return added
+
+    for number, (whole, thinned) in enumerate(check.run(probe), 1):
+        kept = thinned.abs() > 1e-2
+        check.equal(thinned, kept * whole / 0.4, f"what sublayer {number} adds in training")
+        check_rate(check, kept, f"sublayer {number}", 0.6)
+
+
+def check_layer_manners(check, draw, name):
+    inputs = layer_inputs(draw, name, dtype=DOUBLE)
+    check.matches_reference(in_turn(layer_of(draw, name, dtype=DOUBLE), [*inputs.values()]))
+    for training in False, True:
+        layer = layer_of(draw, name, training=training)
+        check.unchanged(modified_by(layer, **layer_inputs(draw, name)))
+
+
+@exercise("EncoderLayer", weight=2)
+def test_encoder_layer_of_any_size(check, draw):
+    """Any sizes and any mask will do, and each call stands alone."""
+    check_layer_sizes(check, draw, "EncoderLayer")
+
+
+@exercise("EncoderLayer", weight=1.5)
+def test_encoder_layer_gradients(check, draw):
+    """Gradients reach the input and every parameter."""
+    check_layer_gradients(check, draw, "EncoderLayer")
+
+
+@exercise("EncoderLayer", supporting=True)
+def test_encoder_layer_dropout(check, draw):
+    """Dropout acts once on each sublayer's output, at the constructor's rate, and always afresh."""
+    check_layer_dropout(check, draw, "EncoderLayer", 2)
+
+
+@exercise("EncoderLayer", weight=0.5)
+def test_encoder_layer_manners(check, draw):
+    """The result follows the dtype, and the arguments are not modified."""
+    check_layer_manners(check, draw, "EncoderLayer")
+
+
+@exercise("DecoderLayer", weight=2)
+def test_decoder_layer_of_any_size(check, draw):
+    """Any sizes and any mask will do, and each call stands alone."""
+    check_layer_sizes(check, draw, "DecoderLayer")
+
+
+@exercise("DecoderLayer", weight=1.5)
+def test_decoder_layer_gradients(check, draw):
+    """Gradients reach the input, the memory and every parameter."""
+    check_layer_gradients(check, draw, "DecoderLayer")
+
+
+@exercise("DecoderLayer", supporting=True)
+def test_decoder_layer_dropout(check, draw):
+    """Dropout acts once on each sublayer's output, at the constructor's rate, and always afresh."""
+    check_layer_dropout(check, draw, "DecoderLayer", 3)
+
+
+@exercise("DecoderLayer", weight=0.5)
+def test_decoder_layer_manners(check, draw):
+    """The result follows the dtype, and the arguments are not modified."""
+    check_layer_manners(check, draw, "DecoderLayer")
+
+
+@exercise("Generator", weight=1.5)
+def test_generator_of_any_shape(check, draw):
+    """There may be any number of leading dimensions, and training changes nothing."""
+    head = builder(draw, "Generator", 6, 9, training=True)
+    check.matches_reference(in_turn(head, *any_rank(draw, 6)))
+
+
+@exercise("Generator", weight=0.5)
+def test_generator_with_huge_scores(check):
+    """Scores may reach ±10,000, in one row or in different ones."""
+    scores = torch.tensor([[[1e4, 9999, -1e4, 0], [-1e4, -9999, -9990, -9998]]])
+
+    def probe(impl):
+        head = impl.Generator(4, 4)
+        head.load_state_dict({"proj.weight": torch.eye(4), "proj.bias": torch.zeros(4)})
+        return head(scores)
+
+    check.matches_reference(probe, atol=5e-3)
+
+
+@exercise("Generator")
+def test_generator_gradients(check, draw):
+    """Gradients reach the input and the projection."""
+    check.matches_reference(all_gradients(builder(draw, "Generator", 5, 7), x=draw(2, 3, 5)))
+
+
+@exercise("Generator", weight=0.5)
+def test_generator_manners(check, draw):
+    """The result follows the dtype, the input may have any layout, and it is not modified."""
+    x, head = draw(5, 3, 2, dtype=DOUBLE), builder(draw, "Generator", 5, 7, dtype=DOUBLE)
+    check.matches_reference(lambda impl: head(impl)(x.permute(2, 1, 0)))
+    check.unchanged(modified_by(builder(draw, "Generator", 5, 7), x=draw(2, 3, 5)))
+
+
+@exercise("Transformer")
+def test_any_number_of_layers(check, draw):
+    """There may be one layer or seven, and one token."""
+    source, target = padded(draw, 13, (5, 2)), padded(draw, 11, (3, 4))
+    check.matches_reference(in_turn(model_of(draw, layers=7, dtype=DOUBLE), (source, target)))
+    check.matches_reference(in_turn(model_of(draw, layers=1), (source[:1, :1], target[:1, :1])))
+
+
+@exercise("Transformer")
+def test_padding_anywhere(check, draw):
+    """Any id may be the padding, anywhere in the source. In the target it is an ordinary token."""
+    source = torch.tensor([[4, 0, 12, 4, 1, 4], [2, 4, 4, 0, 7, 4], [9, 9, 3, 5, 4, 4]])
+    target, model = torch.tensor([[4, 0, 4, 5], [1, 4, 2, 0], [3, 7, 4, 4]]), model_of(draw, 4)
+    check.matches_reference(lambda impl: model(impl).encode(source), ("memory", "source_mask"))
+    check.matches_reference(lambda impl: model(impl)(source, target))
+
+
+@exercise("Transformer")
+def test_model_gradients(check, draw):
+    """Gradients reach every parameter, the encoder's through the memory."""
+    source, target = padded(draw, 13, (5, 2)), padded(draw, 11, (3, 4))
+    model = model_of(draw, rate=0.0, training=True, dtype=DOUBLE)
+    check.matches_reference(all_gradients(model, source=source, target=target))
+
+
+@exercise("Transformer", weight=0.5)
+def test_the_model_keeps_nothing(check, draw):
+    """decode uses the memory and mask that it is given, whatever was encoded last."""
+    first, second, target = (padded(draw, 11, lengths) for lengths in ((5, 2), (3, 5), (4, 4)))
+    build = model_of(draw)
+
+    def probe(impl):
+        model = build(impl)
+        encoded = [model.encode(source) for source in (first, second)]
+        return [model.decode(target, *each) for each in encoded]
+
+    check.matches_reference(probe)
+
+
+@exercise("Transformer", weight=0.5)
+def test_model_manners(check, draw):
+    """Dropout comes from the parts alone, in training, and the arguments are not modified."""
+    source, target, build = padded(draw, 13, (5, 2)), padded(draw, 11, (3, 4)), model_of(draw)
+    memory, source_mask = draw(2, 5, 12), mixed_mask(draw, 2, 5)
+
+    def probe(impl):
+        model = build(impl).train()
+        random = (
+            varies([model.encode(source)[0] for _ in range(2)]),
+            varies([model.decode(target, memory, source_mask) for _ in range(2)]),
+        )
+        for part in model.children():
+            part.eval()
+        return *random, model(source, target)
+
+    names = "encode's randomness", "decode's randomness", "the output with its parts in evaluation"
+    check.matches_reference(probe, names)
+    check.unchanged(lambda impl: changed_arguments(build(impl).encode, source=source))
+    check.unchanged(
+        lambda impl: changed_arguments(
+            build(impl).decode, target=target, memory=memory, source_mask=source_mask
+        )
+    )
+
+
+def shifting(labels, bos_id):
+    return lambda impl: impl.shift_right(labels, bos_id)
+
+
+@exercise("shift_right", weight=2)
+def test_shift_of_any_size(check, draw):
+    """Any sizes and any ids will do, and no id is treated specially."""
+    for shape, bos_id in ((1, 1), 7), ((4, 1), 0), ((1, 5), 50_256), ((4, 4), 1), ((2, 600), 2):
+        check.matches_reference(shifting(draw.integers(0, 4, *shape), bos_id))
+    check.matches_reference(shifting(torch.tensor([[1, 0, 2, 2**24 + 1, 1], [1, 2, 0, 0, 3]]), 1))
+
+
+@exercise("shift_right")
+def test_shift_manners(check, draw):
+    """The result follows the dtype, and the labels are not modified."""
+    labels = draw.integers(2, 50, 3, 5)
+    check.matches_reference(shifting(labels.int(), 1))
+    check.unchanged(lambda impl: changed_arguments(impl.shift_right, labels=labels, bos_id=1))
+
+
+@exercise("smoothed_loss", weight=1.5)
+def test_any_padding(check, draw):
+    """Any id may be the padding, which may be anywhere and may fill a row."""
+    labels = torch.tensor([[3, 0, 5, 3, 1], [3, 3, 3, 3, 3], [6, 3, 3, 0, 2]])
+    check.matches_reference(loss_of(draw, labels, 3, 0.25))
+    check.matches_reference(loss_of(draw, labels, 3, 0.0))
+    check.matches_reference(loss_of(draw, torch.tensor([[6, 6], [0, 6]]), 6, 0.25))
+
+
+@exercise("smoothed_loss", weight=1.5)
+def test_any_smoothing_and_size(check, draw):
+    """Smoothing runs up to 1, and sizes from a single label to a large vocabulary."""
+    check.matches_reference(loss_of(draw, padded(draw, 7, (5, 2)), 0, 1.0))
+    check.matches_reference(loss_of(draw, torch.tensor([[1]]), 0, 0.7, vocab=2))
+    check.matches_reference(loss_of(draw, padded(draw, 4, (4, 1, 3, 2)), 0, 0.4, vocab=4))
+    check.matches_reference(loss_of(draw, padded(draw, 300, (20, 7)), 0, 0.1, vocab=300))
+
+
+@exercise("smoothed_loss", weight=0.5)
+def test_very_low_log_probabilities(check, draw):
+    """Log-probabilities may be very low."""
+    labels, log_probs = padded(draw, 7, (5, 3)), draw(2, 5, 7, scale=3000).log_softmax(-1)
+    check.matches_reference(lambda impl: impl.smoothed_loss(log_probs, labels, 0, 0.1))
+
+
+@exercise("smoothed_loss", weight=1.5)
+def test_loss_gradients(check, draw):
+    """The gradient reaches the scores behind the log-probabilities, and is 0 at the padding."""
+    labels = padded(draw, 7, (4, 2))
+    scores = predictions(draw, labels)
+
+    def probe(impl):
+        loss = impl.smoothed_loss(scores.requires_grad_().log_softmax(-1), labels, 0, 0.3)
+        return gradients(loss, {"the scores": scores})
+
+    check.matches_reference(probe)
+
+
+@exercise("smoothed_loss", weight=0.5)
+def test_loss_manners(check, draw):
+    """The result follows the dtype, the input may have any layout, and nothing is modified."""
+    labels, log_probs = padded(draw, 7, (4, 2), 3), draw(2, 4, 7).log_softmax(-1)
+    precise = log_probs.double()
+    check.matches_reference(lambda impl: impl.smoothed_loss(precise[:, :3], labels[:, :3], 3, 0.2))
+    check.unchanged(
+        lambda impl: changed_arguments(
+            impl.smoothed_loss, log_probs=log_probs, labels=labels, pad_id=3, smoothing=0.2
+        )
+    )
+
+
+@exercise("train_step", weight=2)
+def test_other_special_ids_and_smoothing(check, draw):
+    """The pad id is the model's, and the start token and the smoothing are the arguments."""
+    check.matches_reference(stepping(draw, steps=2, pad_id=3, bos_id=0, smoothing=0.0))
+    check.matches_reference(stepping(draw, pad_id=4, bos_id=4, smoothing=0.6))
+
+
+@exercise("train_step")
+def test_old_gradients(check, draw):
+    """Gradients that the parameters already hold do not count."""
+    check.matches_reference(stepping(draw, old=True))
+
+
+@exercise("train_step")
+def test_the_optimizer_is_used_as_it_is(check, draw):
+    """The given optimizer takes one step with its own settings, however large the gradients."""
+    source, labels = padded(draw, 7, (3,)), padded(draw, 7, (4,))
+
+    def probe(impl):
+        model, _ = learner(draw, gain=200)
+        optimizer = torch.optim.SGD(model.double().parameters(), lr=0.01)
+        loss = impl.train_step(model, optimizer, source, labels, 1, 0.5)
+        rate = optimizer.param_groups[0]["lr"]
+        return {"the loss": loss, "the learning rate": rate} | weights_of(model)
+
+    check.matches_reference(probe)
+
+
+@exercise("train_step", weight=0.5, supporting=True)
+def test_step_manners(check, draw):
+    """The model is left in training mode, and the batch is not modified."""
+    source, labels = padded(draw, 7, (3, 5)), padded(draw, 7, (4, 2))
+
+    def probe(impl):
+        model, adam = learner(draw)
+        changed = changed_arguments(
+            lambda *batch: impl.train_step(model.eval(), adam, *batch, 1, 0.1),
+            source=source,
+            labels=labels,
+        )
+        return changed, model.training
+
+    check.matches_reference(probe, ("the list of modified arguments", "model.training"))
+
+
+@exercise("translate", weight=2)
+def test_endings_around_the_limit(check, draw):
+    """A translation may be empty, or end just before the limit, at it or after it."""
+    check_translations(check, wordings(draw, 4, 0, 6, 5, 3), 5, training=True)
+    check_translations(check, wordings(draw, 0, 2), 1)
+    check_translations(check, wordings(draw, 0), 3)
+
+
+@exercise("translate", weight=1.5)
+def test_other_special_ids(check, draw):
+    """Any ids may be the special ones, and the start token may be the end token."""
+    for specials in (3, 4, 0), (1, 0, 4), (0, 3, 3), (4, 2, 4):
+        check_translations(check, wordings(draw, 2, 5, 3), 8, specials=specials)
+
+
+@exercise("translate")
+def test_unusual_words_are_kept(check):
+    """A chosen pad token, start token or repetition is kept like any other."""
+    check_translations(check, [[7, PAD, 9, BOS, 8], [BOS, 6, 6, 6, 6, PAD], [PAD]], 9)
+
+
+@exercise("translate", weight=0.5)
+def test_a_long_translation(check, draw):
+    """Only max_new_tokens limits the length."""
+    check_translations(check, wordings(draw, 105), 120)
+
+
+@exercise("translate")
+def test_no_step_is_wasted(check, draw):
+    """Once every translation has ended, the decoder is called no more."""
+    for lengths, limit, needed in ((1, 6, 3), 20, 7), ((0, 0), 9, 1), ((9, 2), 4, 4):
+        notes = check_translations(check, wordings(draw, *lengths), limit)
+        check.that(notes["steps"] == needed, f"it took {notes['steps']} steps; {needed} will do")
+        check.that(notes["encodings"] == 1, "a sentence was encoded more than once")
+
+
+@exercise("translate")
+def test_translation_manners(check, draw):
+    """No gradients are recorded, training can go on afterwards, and the source is not modified."""
+    for training in False, True:
+        notes = check_translations(check, wordings(draw, 3, 1), 6, training=training)
+        check.that(not notes["recorded"], "gradients were recorded while the model ran")
+        check.that(notes["can learn"], "gradients were still switched off afterwards")
+        check.that(not notes["modified"], "the call modified source")
