@@ -1,4 +1,5 @@
 import contextlib
+import os
 from pathlib import PurePosixPath
 
 import pytest
@@ -14,7 +15,9 @@ from support import as_bytes, quick_course
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-torch.set_num_threads(1)  # the test processes already use every core
+# The test processes already use every core.
+torch.set_num_threads(1)
+os.environ["TOKENIZERS_PARALLELISM"] = "false"
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ import io
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import sysconfig
@@ -46,6 +47,15 @@ def run(*command, cwd=None, env=None, expect=0, **options):
 
 def headwork(*arguments, **options):
     return run(sys.executable, "-m", "headwork", *arguments, **options)
+
+
+def start(*command, **options):
+    """A process that Ctrl-C reaches, even when these tests run in a shell's background."""
+    return subprocess.Popen(
+        [str(part) for part in command],
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        **options,
+    )
 
 
 def run_lab(name, out, *options):

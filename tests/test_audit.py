@@ -1,5 +1,7 @@
 """The audit passes a sound assignment, and fails each way of weakening it."""
 
+import re
+
 import pytest
 
 from headwork.audit import run as auditing
@@ -30,8 +32,8 @@ def problems(tmp_path, launcher, monkeypatch):
 def test_a_new_assignment_passes_and_a_weakened_one_exits_1(tmp_path):
     headwork("new", "rotary", cwd=tmp_path)
     assert "rotary: fit to hand out" in headwork("audit", cwd=tmp_path).stdout
-    hidden = tmp_path / "solutions/01_rotary/test_hidden.py"
-    hidden.write_text(hidden.read_text().replace("[(4,), (2, 3, 7)]", "[(4, 6)]"))
+    for tests in tmp_path.glob("*/01_rotary/test_*.py"):
+        tests.write_text(re.sub(r"(matches_reference\(.*)\)", r"\1, atol=100)", tests.read_text()))
     said = headwork("audit", cwd=tmp_path, expect=1).stdout
     assert "NOT fit" in said
     assert "survives: centre:" in said

@@ -5,7 +5,6 @@ import itertools
 import os
 import shutil
 import signal
-import subprocess
 import sys
 import time
 
@@ -23,6 +22,7 @@ from support import (
     headwork,
     lay_out,
     results,
+    start,
     with_mistake,
     zip_of,
 )
@@ -124,7 +124,7 @@ def test_a_stopped_run_resumes_and_scores_do_not_depend_on_jobs(tmp_path):
     out, command = tmp_path / "out", ["grade", "attention", str(folder), "--seed", "5", "--out"]
     for stop in (signal.SIGKILL, signal.SIGINT):
         wanted = len(results(out)) + 2
-        run = subprocess.Popen([sys.executable, "-m", "headwork", *command, out, "--jobs", "2"])
+        run = start(sys.executable, "-m", "headwork", *command, out, "--jobs", "2")
         while len(results(out)) < wanted and run.poll() is None:
             time.sleep(0.02)
         family = psutil.Process(run.pid).children(recursive=True)

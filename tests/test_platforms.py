@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -137,10 +138,11 @@ def test_nothing_from_a_hidden_test_shows_early(grade):
         json.dumps([row for row in found["tests"] if row["visibility"] == visibility])
         for visibility in ("visible", "after_due_date")
     )
-    for secret in ("520", "overflow", "10,000"):
+    for secret in ("Any length works", "overflow", "10,000"):
         assert secret in late
         assert secret not in early + found["output"]
-    assert "ValueError" in early
+    assert re.search(r"ValueError: \[\d+, \d+\]", late)
+    assert set(re.findall(r"\[\d+(,?)[\d, ]*\]", early)) == {""}  # only the one public length
 
 
 def test_prairielearn(built, python, local, tmp_path):

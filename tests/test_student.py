@@ -25,6 +25,7 @@ from support import (
     headwork,
     lay_out,
     run,
+    start,
     unzip,
     with_mistake,
 )
@@ -36,11 +37,12 @@ import os, sys
 del os.fork, os.killpg
 class Refuse:
     def find_spec(self, name, path=None, target=None):
-        frame = sys._getframe()
-        while "importlib" in frame.f_code.co_filename or frame.f_globals is globals():
+        if name not in ("resource", "fcntl", "termios", "pwd", "grp", "pty"):
+            return None
+        frame = sys._getframe(1)
+        while "importlib" in frame.f_code.co_filename:
             frame = frame.f_back
-        unix = name in ("resource", "fcntl", "termios", "pwd", "grp", "pty")
-        if unix and frame.f_globals["__name__"].startswith("headwork"):
+        if frame.f_globals["__name__"].startswith("headwork"):
             raise ModuleNotFoundError(name)
 sys.meta_path.insert(0, Refuse())
 """
@@ -159,7 +161,7 @@ def test_pack_adds_the_helpers_and_grades_in_full(student, folder, tmp_path):
 
 def test_watch_gives_a_verdict_at_each_save(python, folder):
     command = [python, "-m", "headwork", "check", "--watch"]
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, encoding="utf-8") as watch:
+    with start(*command, cwd=folder, stdout=subprocess.PIPE, encoding="utf-8") as watch:
         lines = queue.Queue()
         threading.Thread(target=lambda: [*map(lines.put, watch.stdout)], daemon=True).start()
 

@@ -42,7 +42,7 @@ def test_causal_masks_of_many_lengths(check, draw):
     check.matches_reference(lambda impl: [impl.causal_mask(length) for length in lengths])
 
 
-@exercise("causal_mask", weight=0.25)
+@exercise("causal_mask", weight=0.25, supporting=True)
 @pytest.mark.parametrize("length", [1, 520])
 def test_extreme_lengths(check, length):
     """One position, and a long sequence, follow the same rule."""

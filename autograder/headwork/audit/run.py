@@ -10,7 +10,7 @@ from headwork.audit import trials
 from headwork.audit.mutants import mutants_of
 from headwork.audit.shapes import shape_only
 from headwork.audit.structure import structural_problems
-from headwork.course import Assignment, Course, Library, load_library
+from headwork.course import Assignment, Breach, Course, Library, load_library
 from headwork.errors import UserError
 from headwork.files import read_text
 from headwork.grading.grader import Grader
@@ -56,6 +56,8 @@ def audit(
         launcher = stack.enter_context(contextlib.closing(Launcher(assignment.manifest.preload)))
         grader = Grader(assignment, 0, launcher)
         grader.rehearse()
+        assert grader.supply
+        stack.enter_context(contextlib.closing(grader.supply)).reuse = True
         pool = stack.enter_context(contextlib.closing(Pool(grader, jobs)))
         run = _Run(grader, pool, load_library(assignment), exercises or assignment.exercises, track)
         run.read_files(course)
@@ -111,9 +113,12 @@ class _Run:
         mistakes = [each for each in self.library.mistakes if each.exercise in self.names]
         breaches = [each for each in self.library.breaches if each.exercise in self.names]
         self.report.mistakes, self.report.breaches = len(mistakes), len(breaches)
-        for problems, version in self._stage("mistakes", trials.try_wrong, [*mistakes, *breaches]):
+        affected = trials.affected_exercises(self.grader)
+        jobs: list[tuple[Breach, list[str]]] = [(m, affected[m.exercise]) for m in mistakes]
+        jobs += [(breach, [breach.exercise]) for breach in breaches]
+        for problems, version in self._stage("mistakes", trials.try_wrong, jobs):
             self.report.problems += problems
-            self.wrong += [version] if version.killer else []
+            self.wrong += [version] if version.killers else []
 
     def grade_mutants(self) -> None:
         report, equivalent = self.report, dict(self.library.equivalent)

@@ -1,6 +1,5 @@
 """Faults that show in an assignment's files, before anything is graded."""
 
-import ast
 import doctest
 from collections.abc import Iterator
 
@@ -33,26 +32,14 @@ def structural_problems(grader: Grader, library: Library, alternatives: int) -> 
             yield f"{name} has no hints"
         if name not in handout.sections:
             yield f"the handout has no section ### `{name}`"
-        for used in sorted(_names_in(assignment, name) - {name, *assignment.used_by(name)}):
+        named = assignment.solution.reachable([name]).intersection(assignment.solution.exercises)
+        for used in sorted(named - {name, *assignment.used_by(name)}):
             remedy = "add it to its uses" if used in listed else "list it, with drop = true"
             yield f"{name} uses {used}; {remedy}"
         for rule in assignment.forbidden_in(name):
             if not resolves(rule):
                 yield f"{name} forbids {rule}, which does not exist"
     yield from _failing_examples(assignment)
-
-
-def _names_in(assignment: Assignment, exercise: str) -> set[str]:
-    """The exercises that one names, itself or through given code."""
-    solution = assignment.solution
-    given = {getattr(node, "name", ""): node for node in solution.tree.body}
-    found, pending = {exercise}, [exercise]
-    while pending:
-        for node in ast.walk(given[pending.pop()]):
-            if isinstance(node, ast.Name) and node.id in given and node.id not in found:
-                found.add(node.id)
-                pending += [] if node.id in solution.exercises else [node.id]
-    return found & set(solution.exercises)
 
 
 def _failing_examples(assignment: Assignment) -> Iterator[str]:

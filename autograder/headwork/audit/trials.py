@@ -12,6 +12,9 @@ from headwork.grading.sitting import Sitting
 from headwork.intake.programs import Work, program_of
 from headwork.program import Program
 from headwork.result import ExerciseResult, Result, Status
+from headwork.sandbox import wire
+from headwork.sandbox.messages import Ending, Reply
+from headwork.sandbox.probes import reference_module, run_packed
 from headwork.sandbox.runners import Loading
 
 CORE_COST = 1 / 3
@@ -24,7 +27,7 @@ class Version:
     name: str
     program: Program
     exercise: str = ""  # the one that is wrong
-    killer: str = ""  # a test that caught it, to try first with other seeds
+    killers: tuple[str, ...] = ()  # the tests that caught it, to try first with other seeds
     dangerous: bool = False  # it loops or crashes, so it needs a process of its own
 
 
@@ -60,10 +63,33 @@ def try_worthless(grader: Grader, worthless: Version) -> list[str]:
     return problems + _faults(result, worthless.name)
 
 
-def try_wrong(grader: Grader, wrong: Breach) -> tuple[list[str], Version]:
+def affected_exercises(grader: Grader) -> dict[str, list[str]]:
+    """For each exercise, those whose tests can reach its code. No other can notice a change."""
+    solution = grader.assignment.solution
+    reference = reference_module(solution.source)
+    asked: set[str] = set()
+
+    class Spy:
+        def __getattr__(self, name: str) -> object:
+            asked.add(name)
+            return getattr(reference, name)
+
+    def ask(probe: bytes) -> Reply:
+        return Reply(Ending.RETURNED, wire.encode(run_packed(probe, Spy())))
+
+    reach = {}
+    for name, cases in grader.cases.items():
+        asked.clear()
+        for case in cases:
+            grader.examiner.examine(case, ask)
+        reach[name] = solution.reachable({name, *asked})
+    return {name: [other for other in reach if name in reach[other]] for name in reach}
+
+
+def try_wrong(grader: Grader, job: tuple[Breach, list[str]]) -> tuple[list[str], Version]:
+    wrong, only = job
     name = f"{wrong.exercise}: {wrong.name!r}"
     program = version(grader, name, wrong.apply(grader.assignment.solution)).program
-    only = None if isinstance(wrong, Mistake) else [wrong.exercise]
     result = grader.grade(Work(program), name, only=only)
     own = result.exercise(wrong.exercise)
     problems = [f"{name}: {note}" for note in result.notes] + _faults(result, name)
@@ -78,9 +104,9 @@ def try_wrong(grader: Grader, wrong: Breach) -> tuple[list[str], Version]:
         lost = 1 - own.score / own.max_score
         if not wrong.edge_case and lost < CORE_COST - 1e-3:
             problems.append(f"{name} costs {lost:.0%}; a core misconception must cost a third")
-    killer = own.failures[0].name if own.failures else ""
+    killers = tuple(test.name for test in own.failures)
     fatal = own.status in (Status.OUT_OF_TIME, Status.OUT_OF_MEMORY)
-    return problems, Version(name, program, wrong.exercise, killer, fatal)
+    return problems, Version(name, program, wrong.exercise, killers, fatal)
 
 
 def try_mutant(grader: Grader, job: tuple[Mutant, float]) -> tuple[Mutant, Status]:
@@ -119,7 +145,12 @@ def measure_solution(grader: Grader, solution: Version) -> tuple[dict[str, float
 
 
 def _first_failure(grader: Grader, wrong: Version, seconds: float | None = None) -> Finding | None:
-    cases = sorted(grader.cases[wrong.exercise], key=lambda case: case.name != wrong.killer)
+    """Any failure will do, so the likeliest and quickest tests go first."""
+    took = grader.seconds_taken
+    cases = sorted(
+        grader.cases[wrong.exercise],
+        key=lambda case: (case.name not in wrong.killers, round(took.get(case.key, 0), 2)),
+    )
     with contextlib.closing(grader.runner(Loading(wrong.program))) as runner:
         sitting = Sitting(grader.assignment, wrong.exercise, runner, seconds)
         findings = (grader.examiner.examine(case, sitting.ask) for case in cases)

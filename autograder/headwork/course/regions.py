@@ -62,6 +62,17 @@ class Solution:
             lines[start : span.stop] = [""] * (span.stop - start)
         return "".join(lines)
 
+    def reachable(self, names: Iterable[str]) -> set[str]:
+        """These definitions, and all the others that they name, directly or not."""
+        nodes = {getattr(node, "name", ""): node for node in self.tree.body}
+        found: set[str] = set()
+        pending = set(names)
+        while pending := (pending & nodes.keys()) - found:
+            found |= pending
+            parts = (part for name in pending for part in ast.walk(nodes[name]))
+            pending = {part.id for part in parts if isinstance(part, ast.Name)}
+        return found
+
     def region_text(self, region: Region) -> str:
         return self._text(region.lines[1:-1])
 

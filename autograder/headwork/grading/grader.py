@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import time
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -25,8 +26,8 @@ from headwork.sandbox.launcher import Launcher, switched_off
 from headwork.sandbox.libraries import installed_copies, readable_paths
 from headwork.sandbox.messages import Confinement, Ending, Prepare, Reply, StandIns
 from headwork.sandbox.probes import run_packed
-from headwork.sandbox.process import StudentProcess
 from headwork.sandbox.runners import InProcess, Loading, Runner, Sandboxed
+from headwork.sandbox.supply import Supply
 
 
 class Grader:
@@ -46,13 +47,14 @@ class Grader:
         public_only: bool = False,
         secrets: Sequence[Path] = (),
     ) -> None:
-        if launcher:
-            torch.set_num_threads(1)
         self.assignment = assignment
-        self.launcher = launcher
         self._public_only = public_only
         self.secrets = secrets
-        self._rules = None if public_only else _confinement(assignment, secrets)
+        self.supply: Supply | None = None
+        if launcher:
+            torch.set_num_threads(1)  # as in the students' processes, and so that we can fork
+            rules = None if public_only else _confinement(assignment, secrets)
+            self.supply = Supply(launcher, assignment.manifest.limits.memory_mb, rules)
         self.suite = collect(assignment.public, None if public_only else assignment.staff_folder)
         self.cases = {
             name: [case for case in self.suite.cases if case.mark.exercise == name]
@@ -63,6 +65,7 @@ class Grader:
                 raise UserError(
                     f"{assignment.public} has no public test of {name}'s values; add one."
                 )
+        self.seconds_taken: dict[str, float] = {}  # by each test, in the rehearsal
         self.answers = answers_for(assignment)
         self.diagnostician = Diagnostician(self.suite, self.answers)
         self.reference = _asking(self.answers) if isinstance(self.answers, LiveAnswers) else None
@@ -76,7 +79,7 @@ class Grader:
 
     def in_process(self) -> "Grader":
         other = copy.copy(self)
-        other.launcher = None
+        other.supply = None
         return other
 
     def rehearse(self) -> None:
@@ -84,7 +87,10 @@ class Grader:
         assert self.reference
         for name, cases in self.cases.items():
             for case in cases:
-                if not (finding := self.examiner.examine(case, self.reference)).passed:
+                start = time.process_time()
+                finding = self.examiner.examine(case, self.reference)
+                self.seconds_taken[case.key] = time.process_time() - start
+                if not finding.passed:
                     raise UserError(
                         f"{self.assignment.solution_path} fails {case.name} "
                         f"({' '.join(finding.evidence.split())}); correct it or the test."
@@ -151,16 +157,11 @@ class Grader:
         stand_ins: StandIns | None = None,
         namespace: dict[str, Any] | None = None,
     ) -> Runner:
-        launcher, limits = self.launcher, self.assignment.manifest.limits
         plan = plan_for(self.assignment, loading, stand_ins)
-        if launcher is None:
+        if self.supply is None:
             return InProcess(plan, loading, namespace)
-        return Sandboxed(
-            lambda: StudentProcess(launcher, limits.memory_mb, self._rules),
-            plan,
-            loading,
-            limits.statement_seconds,
-        )
+        limit = self.assignment.manifest.limits.statement_seconds
+        return Sandboxed(self.supply, plan, loading, limit)
 
     def _sit(self, names: Sequence[str], runner: Runner) -> dict[str, Sitting]:
         """All public tests come first, so that nothing they show can come from a hidden one."""

@@ -62,6 +62,9 @@ def choose_work(
     if not candidates:
         return Work(None, tuple(problems) or (_nothing_found(eligible, assignment),))
     (started, *_), chosen, program, used = max(candidates, key=lambda candidate: candidate[0])
+    # An empty file beside real work is no loss, unless it bears the assignment's name.
+    harmless = {p for p in unread if not files[p].strip() and plain_stem(p).lower() != assignment}
+    problems = [text for text in problems if text not in map(unread.get, harmless)]
     others = [
         f"{document.path} ({rank[0]})"
         for rank, document, _, _ in candidates

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from headwork.course import Assignment
 
 # Shorter lines, such as ``x = self.norm(x)``, turn up in any code by chance.
-TELLING_LINES, TELLING_REGION = 44, 20
+TELLING_LINES, TELLING_EXPRESSION, TELLING_REGION = 44, 32, 20
 
 
 def leaks(release: Mapping[str, bytes], assignments: Iterable[Assignment]) -> Iterator[str]:
@@ -29,7 +29,8 @@ def _telling_pieces(region: str) -> Iterator[str]:
     """The whole region, and each shortest run of lines that is long enough to give it away."""
     lines = [line for line in map(_squeezed, _without_comments(region)) if line]
     if len(whole := "".join(lines)) >= TELLING_REGION:
-        yield whole.removeprefix("return") if len(whole) >= TELLING_LINES else whole
+        bare = whole.removeprefix("return")
+        yield bare if len(bare) >= TELLING_EXPRESSION else whole
     for start in range(len(lines)):
         run = ""
         for line in lines[start:]:

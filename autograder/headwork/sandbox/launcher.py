@@ -98,7 +98,9 @@ class Launcher:
             spare.communicate()
         self._spares.clear()
         if self._control and self._server:
-            self._control.close()
+            with self._control, contextlib.suppress(OSError, subprocess.TimeoutExpired):
+                self._control.shutdown(socket.SHUT_RDWR)  # the server now ends its children
+                self._server.wait(1)
             self._server.kill()
             self._server.wait()
 

@@ -1,6 +1,6 @@
 """A loaded submission that probes can be run on: in a process of its own, or in ours."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -8,6 +8,7 @@ from headwork.program import Program, Statement
 from headwork.sandbox.host import Host
 from headwork.sandbox.messages import MAX_TEXT, Ending, Execute, Prepare, Reply, Run
 from headwork.sandbox.process import START_SECONDS, StudentProcess
+from headwork.sandbox.supply import Supply
 
 IMPORT_FACTOR = 5  # a definition or an import may take this many times a statement's limit
 LOAD_FACTOR = 5  # and so may all the other statements together
@@ -60,12 +61,12 @@ class Sandboxed:
 
     def __init__(
         self,
-        start: Callable[[], StudentProcess],
+        supply: Supply,
         plan: Prepare,
         loading: Loading,
         statement_seconds: float,
     ) -> None:
-        self._start = start
+        self._supply = supply
         self._plan = plan
         self._loading = loading
         self._limit = statement_seconds
@@ -74,7 +75,7 @@ class Sandboxed:
 
     def run(self, request: Run, seconds: float) -> tuple[Reply, float]:
         while self._process is None or not self._process.alive:
-            self._process = self._start()
+            self._process = self._supply.take()
             self._load(self._process)
         before = self._process.seconds
         reply = self._process.ask(request, seconds)
@@ -84,7 +85,7 @@ class Sandboxed:
 
     def close(self) -> None:
         if self._process:
-            self._process.close()
+            self._supply.give_back(self._process)
 
     def _load(self, process: StudentProcess) -> None:
         self.protections = set(process.protections)

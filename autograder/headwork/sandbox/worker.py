@@ -49,6 +49,8 @@ def serve(requests_fd: int, replies_fd: int) -> NoReturn:
                     case Start() as start:
                         reply = _start(start)
                     case Prepare() as plan:
+                        if host:
+                            host.close()
                         host, reply = Host(plan, capture=True), Reply(Ending.RETURNED)
                     case Execute() as statement if host:
                         reply = host.execute(statement)

@@ -60,5 +60,5 @@ class Checker:
                 continue
             if last != (last := work):
                 yield self.check(work, workspace.exercises)
-                if self._grader.launcher:
-                    self._grader.launcher.stock(SPARE_PROCESSES)
+                if self._grader.supply:
+                    self._grader.supply.launcher.stock(SPARE_PROCESSES)
