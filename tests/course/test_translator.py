@@ -140,7 +140,7 @@ def test_the_lab_learns_on_generated_sentences(tmp_path):
 
 def test_the_lab_names_words_outside_the_vocabulary(tmp_path, capsys):
     data = tmp_path / "pairs.tsv"
-    pairs = [pair for pair in generated_pairs()[::200] if "speak" not in pair[0]]
+    pairs = [pair for pair in generated_pairs()[::199] if "speak" not in pair[0]]
     data.write_text("".join(f"{a}\t{b}\n" for a, b in pairs), encoding="utf-8")
     figures = run_lab("translator", tmp_path / "out", "--size", "tiny", "--data", data)
     assert figures["training_sentences"] + figures["held_out_sentences"] == len(pairs)
