@@ -179,7 +179,7 @@ def test_a_folder_keeps_its_own_split(tmp_path):
     with pytest.raises(UserError, match=r"has no train\.csv"):
         read_labelled(tmp_path)
     (tmp_path / "Train.CSV").write_text("text,label\na,Spam\nb,ham\nc,spam\n")
-    (tmp_path / "test.csv").write_text("label;text\nSPAM;d\neggs;e\n")
+    (tmp_path / "test.csv").write_text("label;text\nＳPAM.;d\neggs;e\n", encoding="utf-8")
     data = read_labelled(tmp_path)
     assert data.held_out == [Example("d", "Spam"), Example("e", "eggs")]
     assert (data.classes, data.majority) == (["Spam", "eggs", "ham"], "Spam")

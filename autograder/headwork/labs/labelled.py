@@ -1,6 +1,7 @@
 """Texts with a class each: from people's CSV files, or generated."""
 
 import random
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -95,7 +96,8 @@ def _read(path: Path, spellings: dict[str, str]) -> tuple[list[Example], str]:
         if "\n" in row[label_at].strip() or (not label and "\n" in row[text_at].strip()):
             raise UserError(f"{path}:{line} ends a cell that swallows other rows; close its quote.")
         if text and label:
-            examples.append(Example(text, spellings.setdefault(label.casefold(), label)))
+            key = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+            examples.append(Example(text, spellings.setdefault(key, label)))
     if not examples:
         raise UserError(f"{path} has no row with both a text and a label; add some.")
     text_head, label_head = (table.header[column].strip() for column in (text_at, label_at))
