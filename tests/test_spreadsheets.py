@@ -125,6 +125,12 @@ def test_the_other_gradebooks(sheet, header, row, graded, expected):
     assert (done.missing, done.unmatched) == ([], [])
 
 
+def test_unreadable_points_are_not_guessed(sheet):
+    path = sheet([["Student", "ID", "Attention (1)"], ["Points Possible", "", "#REF!"]])
+    with pytest.raises(UserError, match="#REF!"):
+        read_gradebook(path, ATTENTION, None)
+
+
 def test_an_ambiguous_column_is_asked_about(sheet):
     path = sheet([["Student", "ID", "Attention (1)", "Attention quiz (2)"], ["a", "1", "", ""]])
     with pytest.raises(UserError, match="--column"):
@@ -143,10 +149,10 @@ def test_overrides_add_up_on_top_of_the_score(sheet):
     rows = [
         ["Comment", " STUDENT ", "Points"],
         ["Très bien; really, it is", "Alpha One", "+2,5"],
-        ["", "11", "−1"],
+        ["", "11", "-1.0E+00"],
         ["late", "B (2)", "-200"],
     ]
-    overrides = read_overrides(sheet([[c.replace("−", "-") for c in r] for r in rows]), CLASS)
+    overrides = read_overrides(sheet(rows), CLASS)
     first = adjusted(result("onealpha", 80, number="011"), overrides)
     assert (first.score, first.adjustments[0].comment) == (81.5, "Très bien; really, it is")
     assert adjusted(first, overrides) == first

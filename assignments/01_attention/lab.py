@@ -99,11 +99,12 @@ def look_inside_bert(lab: Lab, sentence: str) -> None:
 
 def draw_heads(lab: Lab, maps: Tensor, tokens: list[str]) -> None:
     """For each of four habits, the head that shows it most strongly."""
+    own = maps - maps.mean(-2, keepdim=True)  # less what every query looks at, such as full stops
     habits = {
         "the next token": maps.diagonal(1, -2, -1).mean(-1),
         "the previous token": maps.diagonal(-1, -2, -1).mean(-1),
         "the end of the text": maps[..., -1].mean(-1),
-        "distant words": (maps.triu(3) + maps.tril(-3))[..., 1:-1].amax(-1).mean(-1),
+        "distant words": (own.triu(3) + own.tril(-3))[..., 1:-1, :].amax(-1).mean(-1),
     }
     figure = Figure(figsize=(10, 10), layout="constrained")
     for axes, (habit, strength) in zip(figure.subplots(2, 2).flat, habits.items(), strict=True):

@@ -10,7 +10,7 @@ from headwork.audit import trials
 from headwork.audit.mutants import mutants_of
 from headwork.audit.shapes import shape_only
 from headwork.audit.structure import structural_problems
-from headwork.course import Assignment, Breach, Course, Library, load_library
+from headwork.course import Assignment, Course, Library, load_library
 from headwork.errors import UserError
 from headwork.files import read_text
 from headwork.grading.grader import Grader
@@ -114,17 +114,19 @@ class _Run:
         breaches = [each for each in self.library.breaches if each.exercise in self.names]
         self.report.mistakes, self.report.breaches = len(mistakes), len(breaches)
         affected = trials.affected_exercises(self.grader)
-        jobs: list[tuple[Breach, list[str]]] = [(m, affected[m.exercise]) for m in mistakes]
-        jobs += [(breach, [breach.exercise]) for breach in breaches]
-        for problems, version in self._stage("mistakes", trials.try_wrong, jobs):
+        jobs = [(mistake, affected[mistake.exercise]) for mistake in mistakes]
+        for problems, version in (
+            *self._stage("mistakes", trials.try_mistake, jobs),
+            *self._stage("breaches", trials.try_breach, breaches),
+        ):
             self.report.problems += problems
             self.wrong += [version] if version.killers else []
 
     def grade_mutants(self) -> None:
         report, equivalent = self.report, dict(self.library.equivalent)
-        # A mutant that takes twenty times as long as the solution is not going to finish.
+        # A mutant that takes ten times as long as the solution is not going to finish.
         jobs = [
-            (mutant, min(self.assignment.seconds_for(name), 0.5 + 20 * self.seconds[name]))
+            (mutant, min(self.assignment.seconds_for(name), 0.5 + 10 * self.seconds[name]))
             for name in self.names
             for mutant in mutants_of(self.assignment.solution, name)
         ]

@@ -1,7 +1,7 @@
 """The single experiments of an audit. Each returns what was wrong, and may run in a worker."""
 
 import contextlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from headwork.audit.mutants import Mutant
 from headwork.checks.bounds import FALSE_ALARM, PER_ASSIGNMENT
@@ -86,27 +86,43 @@ def affected_exercises(grader: Grader) -> dict[str, list[str]]:
     return {name: [other for other in reach if name in reach[other]] for name in reach}
 
 
-def try_wrong(grader: Grader, job: tuple[Breach, list[str]]) -> tuple[list[str], Version]:
-    wrong, only = job
-    name = f"{wrong.exercise}: {wrong.name!r}"
-    program = version(grader, name, wrong.apply(grader.assignment.solution)).program
-    result = grader.grade(Work(program), name, only=only)
-    own = result.exercise(wrong.exercise)
-    problems = [f"{name}: {note}" for note in result.notes] + _faults(result, name)
+def try_mistake(grader: Grader, job: tuple[Mistake, list[str]]) -> tuple[list[str], Version]:
+    mistake, affected = job
+    wrong = _wrong_version(grader, mistake)
+    name, result = wrong.name, grader.grade(Work(wrong.program), wrong.name, only=affected)
+    own = result.exercise(mistake.exercise)
+    problems = [f"{name}: {note}" for note in result.notes]
     problems += [f"{name} also {_fails(e)}" for e in result.exercises if e != own and not e.passed]
-    if any("NameError" in test.evidence for test in own.tests):
-        problems.append(f"{name} raises NameError, which proves nothing about the tests")
-    if own.passed:
-        problems.append(f"{name} loses no points")
-    elif isinstance(wrong, Mistake):
-        if own.mistake != wrong.name:
-            problems.append(f"{name} is diagnosed as {own.mistake!r}")
-        lost = 1 - own.score / own.max_score
-        if not wrong.edge_case and lost < CORE_COST - 1e-3:
-            problems.append(f"{name} costs {lost:.0%}; a core misconception must cost a third")
-    killers = tuple(test.name for test in own.failures)
-    fatal = own.status in (Status.OUT_OF_TIME, Status.OUT_OF_MEMORY)
-    return problems, Version(name, program, wrong.exercise, killers, fatal)
+    lost = 1 - own.score / own.max_score
+    if not own.passed and own.mistake != mistake.name:
+        problems.append(f"{name} is diagnosed as {own.mistake!r}")
+    if not own.passed and not mistake.edge_case and lost < CORE_COST - 1e-3:
+        problems.append(f"{name} costs {lost:.0%}; a core misconception must cost a third")
+    return _caught(wrong, [(t.name, t.status, t.evidence) for t in own.failures], problems)
+
+
+def try_breach(grader: Grader, breach: Breach) -> tuple[list[str], Version]:
+    wrong = _wrong_version(grader, breach)
+    first = _first_failure(grader, wrong)
+    return _caught(wrong, [(first.case.name, first.status, first.evidence)] if first else [], [])
+
+
+def _wrong_version(grader: Grader, wrong: Breach) -> Version:
+    name, source = f"{wrong.exercise}: {wrong.name!r}", wrong.apply(grader.assignment.solution)
+    return replace(version(grader, name, source), exercise=wrong.exercise)
+
+
+def _caught(
+    wrong: Version, failures: list[tuple[str, Status, str]], problems: list[str]
+) -> tuple[list[str], Version]:
+    """Each failure is a test's name, its status and its evidence."""
+    if not failures:
+        problems.append(f"{wrong.name} loses no points")
+    for _, status, evidence in failures:
+        if status in (Status.GRADER_FAULT, Status.NOT_STARTED) or "NameError" in evidence:
+            problems.append(f"{wrong.name} is broken, which proves nothing: {evidence[-200:]!r}")
+    fatal = any(status in (Status.OUT_OF_TIME, Status.OUT_OF_MEMORY) for _, status, _ in failures)
+    return problems, replace(wrong, killers=tuple(name for name, _, _ in failures), dangerous=fatal)
 
 
 def try_mutant(grader: Grader, job: tuple[Mutant, float]) -> tuple[Mutant, Status]:

@@ -5,12 +5,13 @@ import unicodedata
 
 from headwork.intake.tables import plain
 
-_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)")
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d{1,2})?")
 
 
 def number_in(cell: str) -> float | None:
     """With a decimal point or a decimal comma. ``1,000`` could be either, so it is neither."""
-    text = re.sub(r"\s|^'", "", cell.strip()).replace("−", "-").replace("–", "-")
+    text = unicodedata.normalize("NFKC", cell).strip()
+    text = re.sub(r"\s|^'", "", text).replace("−", "-").replace("–", "-")
     text = re.sub(r"^\((.*)\)$", r"-\1", text)  # how accountants write a minus
     if not _NUMBER.fullmatch(text) or re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
         return None

@@ -13,8 +13,10 @@ from headwork.intake.tables import Table, plain, read_table
 from headwork.reports.spreadsheet import csv_text
 from headwork.result import Result
 
-_IDS = ("ID", "Identifier", "Username", "SID", "Student ID", "SIS User ID", "SIS Login ID")
-_IDS += ("ID number", "Email", "Email address")
+_IDS = (
+    *("ID", "Identifier", "Username", "SID", "Student ID", "SIS User ID", "SIS Login ID"),
+    *("ID number", "Email", "Email address"),
+)
 _NAMES = ("Student", "Full name", "Name")
 _FIRST, _LAST = ("First name",), ("Last name", "Surname")
 # Columns that platforms derive from an assignment's own, or from a group of assignments.
@@ -30,6 +32,7 @@ class Gradebook:
     table: Table
     column: int | None  # None when it has to be added
     heading: str
+    out_of: float | None = None
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ def read_gradebook(path: Path, assignment: Assignment, heading: str | None) -> G
     known = set(map(plain, _IDS + _NAMES + _FIRST + _LAST))
     table = read_table(path, lambda cells: len(cells & known) > 1, "students' names and ids")
     if heading and (column := table.column(heading)) is not None:
-        return Gradebook(table, column, table.header[column])
+        return Gradebook(table, column, table.header[column], _points_possible(table, column))
     wanted = [heading] if heading else [assignment.name, assignment.manifest.title]
     pattern = re.compile(rf"(?<![^\W_])({'|'.join(map(re.escape, wanted))})(?![^\W_])", re.I)
     found = [n for n, head in enumerate(table.header) if pattern.search(head)]
@@ -59,7 +62,7 @@ def read_gradebook(path: Path, assignment: Assignment, heading: str | None) -> G
         heads = " and ".join(repr(table.header[n]) for n in found)
         raise UserError(f"{path} has the columns {heads}; choose one with --column.")
     if found:
-        return Gradebook(table, found[0], table.header[found[0]])
+        return Gradebook(table, found[0], table.header[found[0]], _points_possible(table, found[0]))
     if heading:
         raise UserError(f"{path} has no column {heading!r}; give --column as the header spells it.")
     return Gradebook(table, None, assignment.manifest.title)
@@ -73,11 +76,11 @@ def fill(book: Gradebook, results: Sequence[Result]) -> Filled:
         [_with_point(c, table) for c in row] + [""] * (len(header) - len(row))
         for _, row in table.rows
     ]
-    possible = next((row for row in rows if "pointspossible" in map(plain, row)), None)
+    possible = next(filter(_is_points_row, rows), None)
     if possible and book.column is None:
         possible[column] = f"{max_score:g}"
     people = [row for row in rows if row is not possible and _label(table, row)]
-    out_of = _points_possible(book, possible[column] if possible else "", people) or max_score
+    out_of = book.out_of or max_score
     matched = _match(table, people, results)
     written, excused = 0, []
     for place, result in matched.items():
@@ -108,12 +111,23 @@ def _with_point(cell: str, table: Table) -> str:
     return cell.replace(",", ".") if decimal else cell
 
 
-def _points_possible(book: Gradebook, canvas_cell: str, people: list[list[str]]) -> float | None:
-    blackboard = re.search(r"(?i)Total Pts: (?:up to )?([\d.,]+)", book.heading)
-    beside = book.table.column(f"{book.heading} - Max Points", "Maximum Grade")
-    if beside is not None and people:
-        return number_in(people[0][beside])
-    return number_in(blackboard[1] if blackboard else canvas_cell)
+def _points_possible(table: Table, column: int) -> float | None:
+    """Canvas has a row for them, Blackboard puts them in the heading, the others in a column."""
+    heading = table.header[column]
+    beside = table.column(f"{heading} - Max Points", "Maximum Grade")
+    cells = [row[column] for _, row in table.rows if _is_points_row(row)]
+    cells += re.findall(r"(?i)Total Pts: (?:up to )?([\d.,]+)", heading)
+    cells += [row[beside] for _, row in table.rows if beside is not None]
+    cell = next((cell for cell in cells if cell.strip()), None)
+    if cell is not None and number_in(cell) is None:
+        raise UserError(
+            f"{table.path} gives {cell!r} as the points of {heading!r}; write a number."
+        )
+    return None if cell is None else number_in(cell)
+
+
+def _is_points_row(row: list[str]) -> bool:
+    return "pointspossible" in map(plain, row)
 
 
 def _cell(table: Table, row: list[str], names: Sequence[str]) -> str:

@@ -46,9 +46,14 @@ def demo(
         write_atomically(out / "class" / name, text)
 
     with unpacked_bundle(built / "autograder.zip") as bundle:
-        options = {"seed": bundle.label.seed, "jobs": default_jobs()}
         outcome = grade_class(
-            bundle.assignment, out / "class", out, say=say, track=track, **options
+            bundle.assignment,
+            out / "class",
+            out,
+            seed=bundle.label.seed,
+            jobs=default_jobs(),
+            say=say,
+            track=track,
         )
     show_outcome(outcome, out, table_up_to=len(files))
 

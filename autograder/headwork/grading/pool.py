@@ -1,14 +1,17 @@
 """Spreading work over processes that each hold a grader."""
 
+import functools
 import itertools
 import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent import futures
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import TypeVar
 
+from headwork.course import Assignment
 from headwork.grading.grader import Grader
 from headwork.sandbox.launcher import Launcher, can_fork
 
@@ -25,13 +28,12 @@ class Pool:
         self._jobs = jobs
         self._executor: futures.ProcessPoolExecutor | None = None
         if jobs > 1:
-            recipe = (grader.assignment, grader.examiner.seed, grader.secrets)
-            self._executor = futures.ProcessPoolExecutor(
-                jobs,
-                multiprocessing.get_context("fork" if can_fork() else "spawn"),
-                initializer=_adopt if can_fork() else _build,
-                initargs=(grader,) if can_fork() else recipe,  # type: ignore[arg-type]
-            )
+            method, start = "fork", functools.partial(_adopt, grader)
+            if not can_fork():
+                recipe = grader.assignment, grader.examiner.seed, grader.secrets
+                method, start = "spawn", functools.partial(_build, *recipe)
+            context = multiprocessing.get_context(method)
+            self._executor = futures.ProcessPoolExecutor(jobs, context, initializer=start)
             self._executor.submit(int).result()  # fork now, before the caller starts any thread
 
     def map(self, function: Callable[[Grader, T], R], items: Iterable[T]) -> Iterator[R]:
@@ -64,7 +66,7 @@ def _adopt(grader: Grader) -> None:
     threading.Thread(target=_die_with_parent, daemon=True).start()
 
 
-def _build(assignment: Any, seed: int, secrets: Any) -> None:
+def _build(assignment: Assignment, seed: int, secrets: Sequence[Path]) -> None:
     _adopt(Grader(assignment, seed, Launcher(assignment.manifest.preload), secrets=secrets))
 
 
