@@ -23,7 +23,7 @@ lint: $(READY)
 	$(BIN)/headwork starters --check
 
 audit: $(READY)
-	$(BIN)/headwork audit
+	$(BIN)/headwork audit --seeds 3
 
 starters: $(READY)
 	$(BIN)/headwork starters

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from headwork.checks.bounds import plausible
@@ -113,6 +114,8 @@ class Check:
             value = values.get(name)
             if isinstance(value, Tensor):
                 shown.append(f"{name} {shape_of(value)}")
+            elif isinstance(value, list | tuple) and value and all(map(torch.is_tensor, value)):
+                shown.append(f"{name} {' and '.join(map(shape_of, value[:4]))}")
             elif isinstance(value, int | float | str | list | tuple | set) and "seed" not in name:
                 shown.append(f"{name}={describe(value)}")
         return ", ".join(shown)
