@@ -11,13 +11,14 @@ test: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # Every assignment has a lab.py and a picture.py, so mypy takes the assignments one at a time.
+# The alternatives stand for students' code: they are inputs to the tests, and are left out.
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy autograder/headwork benchmarks
 	@set -e; for folder in solutions/*; do \
 		echo mypy $$folder; \
-		$(BIN)/mypy $$folder/$${folder#*_}.py $$folder/picture.py $$folder/alternatives/*.py \
+		$(BIN)/mypy $$folder/$${folder#*_}.py $$folder/picture.py \
 			assignments/$${folder#*/}/lab.py; \
 	done
 	$(BIN)/headwork starters --check

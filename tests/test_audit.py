@@ -14,7 +14,7 @@ from support import ATTENTION, headwork
 
 @pytest.fixture
 def problems(tmp_path, launcher, monkeypatch):
-    """Audit a new assignment after one edit. The session's fork server saves seconds each time."""
+    """Audit a new assignment after one edit. The shared fork server saves seconds each time."""
     new_assignment(tmp_path, "demo")
     monkeypatch.setattr(auditing, "Launcher", lambda preload: launcher)
     monkeypatch.setattr(launcher, "close", lambda: None)
