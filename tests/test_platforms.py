@@ -141,7 +141,7 @@ def test_nothing_from_a_hidden_test_shows_early(grade):
     for secret in ("Any length works", "overflow", "10,000"):
         assert secret in late
         assert secret not in early + found["output"]
-    assert re.search(r"ValueError: \[\d+, \d+\]", late)
+    assert re.search(r"ValueError: \[\d+(, \d+)+\]", late)
     assert set(re.findall(r"\[\d+(,?)[\d, ]*\]", early)) == {""}  # only the one public length
 
 
