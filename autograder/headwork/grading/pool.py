@@ -1,6 +1,7 @@
 """Spreading work over processes that each hold a grader."""
 
 import functools
+import gc
 import itertools
 import multiprocessing
 import os
@@ -27,6 +28,7 @@ class Pool:
         self._grader = grader
         self._jobs = jobs
         self._executor: futures.ProcessPoolExecutor | None = None
+        gc.freeze()  # or every full collection walks, and in a fork copies, all that torch imported
         if jobs > 1:
             method, start = "fork", functools.partial(_adopt, grader)
             if not can_fork():
@@ -52,6 +54,7 @@ class Pool:
             yield from (future.result() for future in done)
 
     def close(self) -> None:
+        gc.unfreeze()
         if self._executor:
             # After Ctrl-C, nobody wants to wait for a looping submission.
             for worker in list(self._executor._processes.values()):
