@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from headwork.batch.folder import Folder
 from headwork.course import Assignment
+from headwork.course.folders import MANIFEST, NOT_GRADING
 from headwork.errors import UserError
 from headwork.files import ENGINE
 from headwork.intake.programs import choose_work
@@ -124,6 +125,6 @@ def _conditions(assignment: Assignment, seed: int) -> str:
 
 
 def _scoring_files(assignment: Assignment) -> Iterator[Path]:
-    yield assignment.public / "assignment.toml"
+    yield assignment.public / MANIFEST
     for home in (assignment.public, assignment.staff_folder, *(ENGINE / r for r in _SCORING_ROOMS)):
-        yield from (p for p in sorted(home.glob("*.py")) if p.name not in ("lab.py", "picture.py"))
+        yield from (p for p in sorted(home.glob("*.py")) if p.name not in NOT_GRADING)

@@ -11,6 +11,7 @@ from headwork.errors import UserError
 from headwork.files import ENGINE, read_text
 
 MANIFEST = "assignment.toml"
+NOT_GRADING = ("lab.py", "picture.py")  # no score depends on these
 RECORDINGS_SUFFIX = ".recordings"
 
 

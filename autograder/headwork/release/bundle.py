@@ -6,11 +6,11 @@ import msgspec
 
 from headwork import __version__
 from headwork.course import Assignment
+from headwork.course.folders import NOT_GRADING
 from headwork.platforms.bundle import FOLDER, FORMAT, LABEL, Label
 from headwork.release.archive import engine_files
 
 ROOMS = ("checks", "course", "grading", "intake", "platforms", "reports", "sandbox")
-_NOT_GRADING = ("lab.py", "picture.py")
 
 
 def bundle_files(assignment: Assignment, seed: int) -> dict[str, bytes]:
@@ -21,6 +21,6 @@ def bundle_files(assignment: Assignment, seed: int) -> dict[str, bytes]:
         ("solutions", assignment.staff_folder),
     ):
         for path in sorted([*folder.glob("*.py"), *folder.glob("*.toml")]):
-            if path.name not in _NOT_GRADING:
+            if path.name not in NOT_GRADING:
                 files[f"course/{home}/{folder.name}/{path.name}"] = path.read_bytes()
     return {f"{FOLDER}/{name}": data for name, data in files.items()}
