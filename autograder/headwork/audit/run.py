@@ -33,6 +33,7 @@ class Audit:
     alternatives: int = 0
     mistakes: int = 0
     breaches: int = 0
+    restyled: int = 0  # of the breaches: known mistakes in another style
     mutants: Counter[str] = field(default_factory=Counter)  # by kind
     outcomes: Counter[str] = field(default_factory=Counter)  # of the mutants
     bounds: int = 0
@@ -113,6 +114,7 @@ class _Run:
         mistakes = [each for each in self.library.mistakes if each.exercise in self.names]
         breaches = [each for each in self.library.breaches if each.exercise in self.names]
         self.report.mistakes, self.report.breaches = len(mistakes), len(breaches)
+        self.report.restyled = sum(bool(breach.like) for breach in breaches)
         affected = trials.affected_exercises(self.grader)
         jobs = [(mistake, affected[mistake.exercise]) for mistake in mistakes]
         for problems, version in (

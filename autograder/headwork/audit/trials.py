@@ -44,11 +44,9 @@ def try_correct(grader: Grader, correct: Version) -> list[str]:
         for each in result.exercises
         if each.regraded_with
     ]
-    with contextlib.closing(grader.runner(Loading(correct.program))) as runner:
-        for name in grader.assignment.exercises:
-            sitting = Sitting(grader.assignment, name, runner)
-            if diagnosis := grader.diagnostician.diagnose(name, sitting.ask):
-                problems.append(f"{correct.name} is diagnosed with {diagnosis.mistake!r} in {name}")
+    for name in grader.assignment.exercises:
+        if mistake := _diagnosis(grader, correct, name):
+            problems.append(f"{correct.name} is diagnosed with {mistake!r} in {name}")
     return problems
 
 
@@ -104,7 +102,18 @@ def try_mistake(grader: Grader, job: tuple[Mistake, list[str]]) -> tuple[list[st
 def try_breach(grader: Grader, breach: Breach) -> tuple[list[str], Version]:
     wrong = _wrong_version(grader, breach)
     first = _first_failure(grader, wrong)
-    return _caught(wrong, [(first.case.name, first.status, first.evidence)] if first else [], [])
+    problems = []
+    if breach.like and (found := _diagnosis(grader, wrong, breach.exercise)) != breach.like:
+        problems.append(f"{wrong.name} is diagnosed as {found!r}, not as {breach.like!r}")
+    failures = [(first.case.name, first.status, first.evidence)] if first else []
+    return _caught(wrong, failures, problems)
+
+
+def _diagnosis(grader: Grader, examined: Version, exercise: str) -> str | None:
+    with contextlib.closing(grader.runner(Loading(examined.program))) as runner:
+        sitting = Sitting(grader.assignment, exercise, runner)
+        diagnosis = grader.diagnostician.diagnose(exercise, sitting.ask)
+    return diagnosis.mistake if diagnosis else None
 
 
 def _wrong_version(grader: Grader, wrong: Breach) -> Version:

@@ -54,6 +54,7 @@ def _show(report: "Audit", whole: bool) -> None:
         "tests": f"{report.public_tests} public, {report.hidden_tests} hidden",
         "correct": f"the solution and {report.alternatives} alternatives",
         "wrong": f"{report.mistakes} known mistakes, {report.breaches} breaches of the contract",
+        "restyled": f"{report.restyled} of the breaches, each a known mistake in another style",
         "mutants": f"{report.mutants.total()}: {kinds}" if kinds else "",
         "": ", ".join(f"{count} {outcome}" for outcome, count in sorted(report.outcomes.items())),
         "seeds": str(report.seeds),

@@ -18,7 +18,8 @@ class Breach:
     """A program that breaks one sentence of a contract. It must lose points.
 
     ``edits`` maps text that occurs once in the exercise, docstrings aside, to its replacement.
-    ``rewrite`` replaces the whole definition.
+    ``rewrite`` replaces the whole definition. If it is a known mistake in another style, ``like``
+    names that mistake, whose diagnosis it must then get.
     """
 
     exercise: str
@@ -26,6 +27,7 @@ class Breach:
     _: KW_ONLY
     edits: Mapping[str, str] = field(default_factory=dict)
     rewrite: str | None = None
+    like: str | None = None
 
     def apply(self, solution: Solution) -> str:
         """The whole source file, with this one fault."""
@@ -80,6 +82,13 @@ def load_library(assignment: Assignment) -> Library:
         if (wrong.exercise, wrong.name) in seen:
             raise UserError(f"{path} has {wrong.name!r} twice for {wrong.exercise}; rename one.")
         seen.add((wrong.exercise, wrong.name))
+        if wrong.like and not any(
+            m.exercise == wrong.exercise and m.name == wrong.like for m in mistakes
+        ):
+            raise UserError(
+                f"{path}: {wrong.name!r} is like {wrong.like!r}, which is no mistake of "
+                f"{wrong.exercise}; correct the name."
+            )
         wrong.apply(assignment.solution)
     graded = assignment.exercises
     return Library(
