@@ -33,11 +33,11 @@ class Audit:
     alternatives: int = 0
     mistakes: int = 0
     breaches: int = 0
-    restyled: int = 0  # of the breaches: known mistakes in another style
     mutants: Counter[str] = field(default_factory=Counter)  # by kind
     outcomes: Counter[str] = field(default_factory=Counter)  # of the mutants
     bounds: int = 0
     seeds: int = 0
+    restyled: int = 0  # of the breaches: known mistakes in another style
 
 
 def audit(

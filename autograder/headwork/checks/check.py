@@ -85,6 +85,14 @@ class Check:
         changed = self.run(probe)
         self.that(changed == [], f"the call modified {', '.join(changed)}")
 
+    def on_device(self, probe: Probe) -> None:
+        """Demand that a probe which returns ``left_on_the_cpu(...)`` names no call."""
+        calls = self.run(probe)
+        self.that(
+            calls == [],
+            f"with the inputs on a GPU, what you make with {' and '.join(calls)} stays on the CPU",
+        )
+
     def share(
         self, hits: int, trials: int, expected: float | tuple[float, float], what: str
     ) -> None:

@@ -127,13 +127,13 @@ def _ours(action: Callable[[], Any]) -> Any:
         raise _Fault(repr(error)) from error
 
 
-def _sketch(value: Any, depth: int = 0) -> str:
-    """A summary that two outputs share when they differ only by rounding."""
+def _sketch(value: Any, room: int = 500) -> str:
+    """A summary, of about ``room`` values, that two outputs share if only rounding parts them."""
     if isinstance(value, torch.Tensor):
         flat = value.flatten().double().nan_to_num(7, 8, 9).abs()
         moments = [float((flat * torch.arange(len(flat)).mul(k).cos().abs()).sum()) for k in (0, 1)]
         return f"{list(value.shape)}{value.dtype}{_sketch(moments)}"
     if isinstance(value, dict | list):
-        parts = list(value.values() if isinstance(value, dict) else value)[:50]
-        return f"[{','.join(_sketch(part, depth + 1) for part in parts if depth < 4)}]"
+        parts = list(value.values() if isinstance(value, dict) else value)[: min(50, room)]
+        return f"[{','.join(_sketch(part, room // max(len(parts), 2)) for part in parts)}]"
     return f"{value:.3g}" if isinstance(value, float) else repr(value)[:100]

@@ -1,0 +1,96 @@
+"""Noticing, without a GPU, code that would leave a tensor behind on the CPU.
+
+The code runs as usual while we follow two kinds of tensor: those that would be on the GPU, and
+those that are certain to be on the CPU. A tensor of neither kind is never complained about.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+from torch.utils._device import DeviceContext
+from torch.utils.weak import WeakIdKeyDictionary
+
+_GPU = "GPU"  # any other place is the name of the call that put the tensor on the CPU
+_FACTORIES = {
+    *("arange", "linspace", "tensor", "as_tensor", "eye", "full", "empty", "ones", "zeros"),
+    *("rand", "randn", "randint", "randperm", "tril_indices", "triu_indices"),
+}
+# These refuse tensors from two devices. Others, such as indexing and copying, accept them.
+_STRICT = {
+    *("add", "sub", "mul", "div", "truediv", "matmul", "bmm", "einsum", "linear", "embedding"),
+    *("eq", "ne", "lt", "le", "gt", "ge", "and", "or", "logical_and", "logical_or", "isin"),
+    *("masked_fill", "where", "cat", "stack", "gather", "scatter", "cross_entropy", "nll_loss"),
+    *("multi_head_attention_forward", "scaled_dot_product_attention"),
+}
+_MOVES = {"to", "cpu", "type", "type_as"}
+_QUESTIONS = {"is_cuda", "is_cpu", "is_mps", "get_device"}
+
+
+def left_on_the_cpu(function: Callable[..., Any], *arguments: Any, **options: Any) -> list[str]:
+    """Call ``function`` as if its tensors and modules were on a GPU, and name the calls, such as
+    ``"arange"``, whose tensors would then be on the wrong device.
+    """
+    watch = _Watch()
+    for tensor in _tensors_in([getattr(function, "__self__", function), arguments, options]):
+        watch.places[tensor] = _GPU
+    with watch:
+        result = function(*arguments, **options)
+    watch.strays.update(watch.makers(_tensors_in(result)))
+    return [] if watch.unsure else sorted(watch.strays)
+
+
+class _Watch(TorchFunctionMode):
+    def __init__(self) -> None:
+        self.places: Any = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+        self.strays: set[str] = set()
+        self.unsure = False  # the code might take another path on a real GPU
+
+    def makers(self, tensors: Iterable[Tensor]) -> list[str]:
+        """The calls that put any of these on the CPU."""
+        return [place for place in map(self.places.get, tensors) if place not in (_GPU, None)]
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        name = func.__self__.__name__ if func.__name__ == "__get__" else func.__name__.strip("_")
+        inputs = list(_tensors_in([args, kwargs]))
+        result = func(*args, **kwargs)
+        self.unsure |= name in _QUESTIONS
+        self.unsure |= name in ("device", "set") and bool(self.makers(inputs))
+        if isinstance(result, Tensor) and name in _MOVES:
+            result = result.view_as(result)  # a tensor of its own, as it would be after a move
+        place = self._place(name, inputs, args, kwargs)
+        for tensor in _tensors_in(result):
+            self.places.setdefault(tensor, place)
+        return result
+
+    def _place(self, name: str, inputs: list[Tensor], args: Any, kwargs: Any) -> str | None:
+        """Where a call's results would be, or None if we cannot tell."""
+        places = [self.places.get(tensor) for tensor in inputs]
+        named = name in _MOVES and any(isinstance(a, torch.device | str) for a in args)
+        if named or kwargs.get("device") is not None or None in places:
+            return None
+        if name == "cpu":
+            return name
+        if name in _FACTORIES:
+            stack = torch.overrides._get_current_function_mode_stack()  # type: ignore[no-untyped-call]
+            return None if inputs or any(isinstance(m, DeviceContext) for m in stack) else name
+        makers = self.makers(inputs)
+        if not makers or _GPU not in places:
+            return next(iter(places), None)
+        if name in _STRICT:
+            self.strays.update(self.makers(t for t in inputs if t.dim() and t.numel()))
+            return _GPU
+        return _GPU if name == "getitem" and places[0] == _GPU else None
+
+
+def _tensors_in(value: Any) -> Iterator[Tensor]:
+    if isinstance(value, Tensor):
+        yield value
+    elif isinstance(value, nn.Module):
+        yield from (*value.parameters(), *value.buffers())
+    elif isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _tensors_in(item)
