@@ -187,6 +187,12 @@ def two_notes(draw):
 
 
 @telltale("encode_notes")
+def lists_among_the_events(draw):
+    encode = encoding([(60, 0.0, 0.25, 80)])
+    return lambda impl: any(isinstance(event, list) for event in encode(impl))
+
+
+@telltale("encode_notes")
 def changing_velocities(draw):
     velocities = [80, 80, 82, 20, 83, 40]
     return encoding([(60 + i, i / 2, i / 2 + 0.25, each) for i, each in enumerate(velocities)])
@@ -195,6 +201,11 @@ def changing_velocities(draw):
 @telltale("encode_notes")
 def off_the_grid(draw):
     return encoding([(60, 0.0, 0.127, 80), (62, 0.253, 0.377, 40), (64, 0.501, 0.627, 100)])
+
+
+@telltale("encode_notes")
+def just_below_a_tick(draw):
+    return encoding([(60, 0.0, 0.29, 80)])
 
 
 @telltale("encode_notes")
@@ -219,6 +230,11 @@ def a_late_start(draw):
 
 
 @telltale("encode_notes")
+def a_chord_out_of_order(draw):
+    return encoding([(pitch, 0.0, 0.5, 80) for pitch in (64, 67, 60)])
+
+
+@telltale("encode_notes")
 def a_rolled_chord(draw):
     notes = [(67, 0.0, 0.502, 80), (60, 0.002, 0.498, 40), (64, 0.001, 0.5, 100)]
     return encoding(notes)
@@ -233,6 +249,11 @@ def a_very_short_note(draw):
     return probe
 
 
+@telltale("encode_notes")
+def no_notes(draw):
+    return lambda impl: impl.encode_notes([]) == []
+
+
 @telltale("decode_events")
 def two_notes_in_turn(draw):
     first = [loudness(20), on(60), shift(25), off(60)]
@@ -243,6 +264,11 @@ def two_notes_in_turn(draw):
 def nested_notes(draw):
     starts = [loudness(20), on(64), shift(25), on(67), shift(5), on(60), shift(10)]
     return decoding([*starts, off(67), shift(20), off(60), shift(5), off(64), END])
+
+
+@telltale("decode_events")
+def a_chord_from_the_top(draw):
+    return decoding([loudness(20), on(67), on(60), shift(25), off(67), off(60), END])
 
 
 @telltale("decode_events")
@@ -272,6 +298,11 @@ def a_stray_note_off(draw):
 
 
 @telltale("decode_events")
+def padding_before_a_note(draw):
+    return beside_a_plain_note([loudness(20), PAD, on(60), shift(25), off(60), END])
+
+
+@telltale("decode_events")
 def never_released(draw):
     return beside_a_plain_note([loudness(20), on(60), on(64), shift(25), off(60), shift(10), END])
 
@@ -297,6 +328,12 @@ def off_the_keyboard(draw):
     return lambda impl: [impl.transpose_events(list(events), by) for by in (4, -4)]
 
 
+@telltale("transpose_events")
+def onto_the_last_keys(draw):
+    events = [on(4), on(123), shift(25), off(4), off(123)]
+    return lambda impl: [impl.transpose_events(list(events), by) for by in (4, -4)]
+
+
 @telltale("stretch_notes")
 def half_as_long_again(draw):
     return stretching([(60, 0.5, 1.0, 80), (64, 2.0, 3.5, 40)], 1.5)
@@ -305,6 +342,18 @@ def half_as_long_again(draw):
 @telltale("stretch_notes")
 def between_ticks(draw):
     return stretching([(60, 0.13, 0.37, 80)], 1.1)
+
+
+@telltale("stretch_notes")
+def a_field_is_assigned(draw):
+    def probe(impl):
+        try:
+            stretching([(60, 0.5, 1.0, 80)], 1.5)(impl)
+        except AttributeError as error:
+            return "can't set attribute" in str(error)
+        return False
+
+    return probe
 
 
 @telltale("training_windows")
@@ -320,6 +369,11 @@ def a_ragged_end(draw):
 @telltale("training_windows")
 def a_start_on_the_last_event(draw):
     return cutting(list(range(10, 20)), 5, 3)
+
+
+@telltale("training_windows")
+def the_shapes_of_no_windows(draw):
+    return lambda impl: [list(part.shape) for part in impl.training_windows([10], 5, 3)]
 
 
 @telltale("training_windows")
@@ -372,6 +426,12 @@ def two_velocities(draw):
 @telltale("allowed_events")
 def before_any_velocity(draw):
     return without_velocities([shift(25)])
+
+
+@telltale("allowed_events")
+def an_empty_piece(draw):
+    plain = without_velocities([shift(25)])
+    return lambda impl: (plain(impl), attempt(lambda: len(impl.allowed_events([]))))
 
 
 @telltale("allowed_events")

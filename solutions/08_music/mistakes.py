@@ -31,7 +31,7 @@ MISTAKES = [
     Mistake(
         SHIFTS,
         "one tick too long",
-        "Each of your shifts is one tick too long. There is no shift of 0 ticks: how long is the first one in the vocabulary?",
+        "Your shift for a short gap is one tick too long. There is no shift of 0 ticks: how long is the first one in the vocabulary?",
         edits={"length - 1": "length"},
     ),
     Mistake(
@@ -52,6 +52,15 @@ MISTAKES = [
         "cut to a second",
         "A long gap is cut down to one second, and the rest of the time is lost.",
         edits={"divmod(ticks, MAX_SHIFT)": "0, min(ticks, MAX_SHIFT)"},
+        telltale="beyond_a_second",
+    ),
+    Mistake(
+        SHIFTS,
+        "only one full second",
+        "You take one second off a long gap, and write all the rest as one id. What if more than a second is still left?",
+        edits={
+            "divmod(ticks, MAX_SHIFT)": "(1, ticks - MAX_SHIFT) if ticks > MAX_SHIFT else (0, ticks)"
+        },
         telltale="beyond_a_second",
     ),
     Mistake(
@@ -82,6 +91,13 @@ MISTAKES = [
         "no end",
         "Your piece is not closed, so a model could never learn when to stop.",
         edits={"[*events, END]": "events"},
+    ),
+    Mistake(
+        ENCODE,
+        "lists within the list",
+        "Some items of your result are lists themselves. A piece is one flat list, however many events a gap takes.",
+        edits={WAIT: "events.append(time_shifts(tick - clock))"},
+        telltale="lists_among_the_events",
     ),
     Mistake(
         ENCODE,
@@ -170,6 +186,14 @@ MISTAKES = [
     ),
     Mistake(
         ENCODE,
+        "a float just below its tick",
+        "A time of 0.29 s lands on tick 28. A float holds it only nearly, so cutting off a fraction can lose a whole tick.",
+        edits={STOP: "int(round(note.end, 2) * TICKS_PER_SECOND)"},
+        telltale="just_below_a_tick",
+        edge_case=True,
+    ),
+    Mistake(
+        ENCODE,
         "note-ons first",
         "Within a tick your note-ons come before the note-offs. When a key is struck again just as it is released, which note does that note-off end?",
         edits={SORT: "changes.sort(key=lambda c: (c[0], not c[1], c[2]))"},
@@ -207,6 +231,14 @@ MISTAKES = [
     ),
     Mistake(
         ENCODE,
+        "chords in the order given",
+        "The notes of a chord keep the order of the list, so one chord has several spellings. What decides the order within a tick?",
+        edits={SORT: "changes.sort(key=lambda c: c[:2])"},
+        telltale="a_chord_out_of_order",
+        edge_case=True,
+    ),
+    Mistake(
+        ENCODE,
         "chords not by rounded time and pitch",
         "Note-ons that share a tick are not in order of pitch. After rounding they are simultaneous: does pitch decide between them, or their order before?",
         edits={
@@ -223,6 +255,14 @@ MISTAKES = [
         "A note that starts and ends on the same tick is still written. Its length must be judged after rounding.",
         edits={"if start < end:": "if note.start < note.end:"},
         telltale="a_very_short_note",
+        edge_case=True,
+    ),
+    Mistake(
+        ENCODE,
+        "nothing for no notes",
+        "With no notes you return no events. Even a silent piece has to be closed.",
+        edits={"[*events, END]": "[*events, END] if notes else []"},
+        telltale="no_notes",
         edge_case=True,
     ),
     Mistake(
@@ -257,6 +297,18 @@ MISTAKES = [
     ),
     Mistake(
         DECODE,
+        "a float for the velocity",
+        "Your velocities have the right size, but they are floats. A Note holds a whole number there.",
+        edits={"BIN_WIDTH // 2": "BIN_WIDTH / 2"},
+    ),
+    Mistake(
+        DECODE,
+        "a released key still sounds",
+        "A note that has had its note-off is ended again when the piece stops. Is its key still counted as down?",
+        edits={"sounding.pop(pitch)": "sounding[pitch]"},
+    ),
+    Mistake(
+        DECODE,
         "in order of ending",
         "Your notes are listed in the order in which they end. A long note may start first and end last.",
         edits={ORDER: "notes"},
@@ -268,6 +320,14 @@ MISTAKES = [
         "Your notes are sorted by pitch first. A tuple sorts by its first field: which is that in a Note?",
         edits={ORDER: "sorted(notes)"},
         telltale="nested_notes",
+    ),
+    Mistake(
+        DECODE,
+        "chords not by pitch",
+        "Notes that start together are not in order of pitch.",
+        edits={"(note.start, note.pitch)": "note.start"},
+        telltale="a_chord_from_the_top",
+        edge_case=True,
     ),
     Mistake(
         DECODE,
@@ -307,6 +367,14 @@ MISTAKES = [
             "release(event - NOTE_OFF)": "sounding[event - NOTE_OFF]\n            release(event - NOTE_OFF)"
         },
         telltale="a_stray_note_off",
+        edge_case=True,
+    ),
+    Mistake(
+        DECODE,
+        "padding is a velocity",
+        "You read PAD as a velocity event. Where in the vocabulary do the velocities stop?",
+        edits={"event < END": "event != END"},
+        telltale="padding_before_a_note",
         edge_case=True,
     ),
     Mistake(
@@ -353,6 +421,12 @@ MISTAKES = [
     ),
     Mistake(
         TRANSPOSE,
+        "note-offs become note-ons",
+        "Your note-offs come back as note-ons. A pitch alone does not say which kind of event it belongs to.",
+        edits={MOVE: "moved.append(pitch + semitones)"},
+    ),
+    Mistake(
+        TRANSPOSE,
         "the wrong way",
         "Your pitches move the wrong way: a positive interval goes up.",
         edits={"pitch + semitones": "pitch - semitones", "event + semitones": "event - semitones"},
@@ -369,6 +443,13 @@ MISTAKES = [
         "the id is checked, not the pitch",
         "You check that the new id is still a note event, but a note-on can turn into a note-off, and the reverse. What must stay in range?",
         edits={IN_RANGE: "if 0 <= event + semitones < TIME_SHIFT:"},
+        telltale="off_the_keyboard",
+    ),
+    Mistake(
+        TRANSPOSE,
+        "only the top is checked",
+        "You leave out pitches above the keyboard, but not those below it. An interval may be negative.",
+        edits={"0 <= pitch": "pitch"},
         telltale="off_the_keyboard",
     ),
     Mistake(
@@ -392,6 +473,14 @@ MISTAKES = [
         telltale="off_the_keyboard",
     ),
     Mistake(
+        TRANSPOSE,
+        "the highest key is lost",
+        "You leave out a note that lands on pitch 127, which is still on the keyboard.",
+        edits={"< PITCHES": "< PITCHES - 1"},
+        telltale="onto_the_last_keys",
+        edge_case=True,
+    ),
+    Mistake(
         STRETCH,
         "faster for slower",
         "A factor above 1 makes your piece shorter. It multiplies the time, not the speed.",
@@ -408,6 +497,25 @@ MISTAKES = [
         "only starts",
         "Your notes start later but last as long as they did, so holes open between them.",
         edits={"end=note.end * factor": "end=note.start * factor + note.end - note.start"},
+    ),
+    Mistake(
+        STRETCH,
+        "only ends",
+        "Your notes end later but start when they did. The time before a note stretches too.",
+        edits={TIMES: "end=note.end * factor"},
+    ),
+    Mistake(
+        STRETCH,
+        "nothing changes",
+        "Your notes come back with the times they had. A Note never changes: if you make new ones, do they reach your result?",
+        edits={TIMES: ""},
+    ),
+    Mistake(
+        STRETCH,
+        "assigns to a field",
+        "You assign to a field of a Note, but a Note is a tuple and cannot be changed. The caller's notes must stay as they are, too.",
+        edits={"return [": "for note in notes:\n        note.start *= factor\n    return ["},
+        telltale="a_field_is_assigned",
     ),
     Mistake(
         STRETCH,
@@ -428,6 +536,18 @@ MISTAKES = [
         "inputs and targets swapped",
         "Your inputs run one event ahead of your targets. Which of the two should be ahead?",
         edits={HALVES: "windows[:, 1:], windows[:, :-1]"},
+    ),
+    Mistake(
+        WINDOWS,
+        "targets a stride ahead",
+        "Your targets are the inputs of the next window. The stride is the distance between windows: how far is a target from its input?",
+        edits={HALVES: "windows[:, :-1], windows.roll(-1, 0)[:, :-1]"},
+    ),
+    Mistake(
+        WINDOWS,
+        "floats for events",
+        "Your windows hold the right events, but as floats. A model looks events up by their index.",
+        edits={"torch.long": "torch.float"},
     ),
     Mistake(
         WINDOWS,
@@ -474,6 +594,14 @@ MISTAKES = [
         "Your last window starts on the last event, so all its targets are PAD and it teaches nothing.",
         edits={"len(events) - 1": "len(events)"},
         telltale="a_start_on_the_last_event",
+        edge_case=True,
+    ),
+    Mistake(
+        WINDOWS,
+        "no windows, no second axis",
+        "With no windows, your tensors lose their second axis. An empty list cannot tell torch how long its rows would be.",
+        edits={HALVES: f"({HALVES}) if rows else (windows.flatten(),) * 2"},
+        telltale="the_shapes_of_no_windows",
         edge_case=True,
     ),
     Mistake(
@@ -598,10 +726,26 @@ MISTAKES = [
     ),
     Mistake(
         MASK,
+        "the loudest bin is missing",
+        "You forbid the last velocity event of the vocabulary. Does the end of a range belong to it?",
+        edits={"range(VELOCITY, END)": "range(VELOCITY, END - 1)"},
+        telltale="two_velocities",
+        edge_case=True,
+    ),
+    Mistake(
+        MASK,
         "a note before any velocity",
         "You allow a note-on before any velocity event has been sent.",
         edits={"if latest_velocity is not None:": "if True:"},
         telltale="before_any_velocity",
+        edge_case=True,
+    ),
+    Mistake(
+        MASK,
+        "an empty piece crashes",
+        "An empty list raises an IndexError. Every piece begins that way, with no last event to look at.",
+        edits={AFTER_VELOCITY: "events[-1] == latest_velocity"},
+        telltale="an_empty_piece",
         edge_case=True,
     ),
     Mistake(
@@ -618,13 +762,26 @@ BREACHES = [
     Breach(SHIFTS, "at most ten seconds", edits={"* full": "* min(full, 10)"}),
     Breach(SHIFTS, "at most a minute", edits={"* full": "* min(full, 60)"}),
     Breach(SHIFTS, "a last tick is lost", edits={"if rest:": "if rest > 1 or rest and not full:"}),
+    Breach(
+        SHIFTS,
+        "one list for each gap",
+        edits={
+            "return [": "return vars(time_shifts).setdefault(f'kept{ticks}', [",
+            "in lengths]": "in lengths])",
+        },
+    ),
     Breach(SHIFTS, "a tuple", edits={"return [": "return tuple(", "in lengths]": "in lengths)"}),
     Breach(
         ENCODE,
         "sorts the caller's list",
         edits={"changes = []": "changes = []\n    notes.sort(key=lambda note: note.start)"},
     ),
-    Breach(ENCODE, "chords in the order given", edits={SORT: "changes.sort(key=lambda c: c[:2])"}),
+    Breach(
+        ENCODE,
+        "a sort key too narrow for pitch 127",
+        edits={SORT: "changes.sort(key=lambda c: 256 * c[0] + 127 * c[1] + c[2])"},
+    ),
+    Breach(ENCODE, "gaps in 15 bits", edits={"tick - clock": "(tick - clock) % 2**15"}),
     Breach(
         ENCODE,
         "note-offs in the order given",
@@ -674,10 +831,23 @@ BREACHES = [
         ENCODE, "rounded twice", edits={START: "int(round(note.start * TICKS_PER_SECOND, 1) + 0.5)"}
     ),
     Breach(
-        ENCODE, "nothing for no notes", edits={"[*events, END]": "[*events, END] if notes else []"}
+        ENCODE,
+        "one list for all silent pieces",
+        edits={
+            "[*events, END]": "[*events, END] if notes else vars(encode_notes).setdefault('kept', [END])"
+        },
     ),
     Breach(ENCODE, "at most 2,048 events", edits={"[*events, END]": "[*events[:2047], END]"}),
-    Breach(DECODE, "chords in order of ending", edits={"(note.start, note.pitch)": "note.start"}),
+    Breach(
+        DECODE,
+        "a sort key too narrow for high pitches",
+        edits={"(note.start, note.pitch)": "10_000 * note.start + note.pitch"},
+    ),
+    Breach(
+        DECODE,
+        "at most 88 keys down",
+        edits={RESTRIKE: RESTRIKE.replace("sounding[", "if len(sounding) < 88: sounding[")},
+    ),
     Breach(
         DECODE,
         "chords by their ends",
@@ -685,7 +855,6 @@ BREACHES = [
     ),
     Breach(DECODE, "another default velocity", edits={"0, DEFAULT_VELOCITY": "0, 66"}),
     Breach(DECODE, "padding stops the piece", edits={"event == END": "event >= END"}),
-    Breach(DECODE, "padding is a velocity", edits={"event < END": "event != END"}),
     Breach(
         DECODE,
         "the last end counts",
@@ -701,11 +870,6 @@ BREACHES = [
         DECODE,
         "unreleased notes get a tick more",
         edits={LEFT_OVER: "clock += 1\n    " + LEFT_OVER},
-    ),
-    Breach(
-        DECODE,
-        "a second note-off ends the note again",
-        edits={"sounding.pop(pitch)": "sounding[pitch]"},
     ),
     Breach(DECODE, "plain tuples", edits={ORDER: f"[tuple(note) for note in {ORDER}]"}),
     Breach(
@@ -728,6 +892,11 @@ BREACHES = [
         "stops at the end",
         edits={"moved.append(event)": "moved.append(event)\n            semitones *= event != END"},
     ),
+    Breach(
+        TRANSPOSE,
+        "the interval wraps",
+        edits={"moved = []": "moved, semitones = [], (semitones + 256) % 512 - 256"},
+    ),
     Breach(TRANSPOSE, "drops padding", edits={"else:": "elif event != PAD:"}),
     Breach(
         TRANSPOSE,
@@ -742,11 +911,25 @@ BREACHES = [
         "in place",
         edits={"return [": "notes[:] = [", "in notes]": "in notes]\n    return notes"},
     ),
+    Breach(
+        STRETCH, "at most tenfold", edits={"return [": "factor = min(factor, 10)\n    return ["}
+    ),
+    Breach(
+        STRETCH,
+        "at least a hundredth",
+        edits={"return [": "factor = max(factor, 0.01)\n    return ["},
+    ),
+    Breach(
+        STRETCH,
+        "nearly 1 is 1",
+        edits={"return [": "return notes if abs(factor - 1) < 0.01 else ["},
+    ),
+    Breach(STRETCH, "drops copies", edits={"in notes]": "in dict.fromkeys(notes)]"}),
     Breach(STRETCH, "drops short notes", edits={"in notes]": "in notes if note.start < note.end]"}),
     Breach(
         STRETCH,
-        "rounded to milliseconds",
-        edits={"note.end * factor": "round(note.end * factor, 3)"},
+        "rounded to microseconds",
+        edits={"note.end * factor": "round(note.end * factor, 6)"},
     ),
     Breach(
         STRETCH,
@@ -761,6 +944,13 @@ BREACHES = [
         },
     ),
     Breach(WINDOWS, "32-bit", edits={"torch.long": "torch.int"}),
+    Breach(WINDOWS, "at most 1,024 windows", edits={STARTS: STARTS + "[:1024]"}),
+    Breach(WINDOWS, "at most 1,024 pads", edits={"[PAD] * length": "[PAD] * min(length, 1024)"}),
+    Breach(
+        WINDOWS,
+        "drops copies",
+        edits={"windows = torch": "rows = [*dict.fromkeys(map(tuple, rows))]\n    windows = torch"},
+    ),
     Breach(WINDOWS, "padded with END", edits={"[PAD]": "[END]"}),
     Breach(WINDOWS, "always one window", edits={"len(events) - 1": "max(len(events) - 1, 1)"}),
     Breach(
@@ -787,9 +977,9 @@ BREACHES = [
     Breach(MASK, "a list", edits={"return allowed": "return allowed.tolist()"}),
     Breach(
         MASK,
-        "looks back 512 events",
+        "looks back 2,048 events",
         edits={
-            "for event in events:": "for event in events[-512:]:",
+            "for event in events:": "for event in events[-2048:]:",
             "sounding.remove": "sounding.discard",
             "releasable.remove": "releasable.discard",
         },
@@ -810,6 +1000,20 @@ BREACHES = [
         MASK,
         "any note-on after a velocity",
         edits={"choices = strikes": "choices = list(range(PITCHES))"},
+    ),
+    Breach(MASK, "END is soon forgotten", edits={"END in events": "END in events[-512:]"}),
+    Breach(
+        MASK,
+        "no velocity with every key down",
+        edits={"if event != latest_velocity]": "if event != latest_velocity and strikes]"},
+    ),
+    Breach(MASK, "never an empty mask", edits={AFTER_VELOCITY: "strikes and " + AFTER_VELOCITY}),
+    Breach(
+        MASK,
+        "one tensor for all finished pieces",
+        edits={
+            "choices = [PAD]": "return vars(allowed_events).setdefault('kept', torch.arange(VOCAB_SIZE) == PAD)"
+        },
     ),
     Breach(MASK, "END twice", edits={"[PAD]": "[END, PAD]"}),
     Breach(
@@ -841,6 +1045,145 @@ BREACHES = [
         MASK,
         "reverses the caller's list",
         edits={"return allowed": "events.reverse()\n    return allowed"},
+    ),
+]
+
+# Known mistakes in other styles, which must get the same diagnoses.
+BREACHES += [
+    Breach(
+        SHIFTS,
+        "a loop that always writes a last shift",
+        like="a shift for no gap",
+        rewrite="""
+def time_shifts(ticks):
+    events = []
+    while ticks > 100:
+        events.append(355)
+        ticks -= 100
+    return events + [255 + ticks]
+""",
+    ),
+    Breach(
+        ENCODE,
+        "each note written whole",
+        like="one note at a time",
+        rewrite="""
+def encode_notes(notes):
+    events, now, sent = [], 0, None
+    for pitch, start, end, velocity in sorted(notes, key=lambda note: note.start):
+        start, end = round(100 * start), round(100 * end)
+        events += time_shifts(max(start - now, 0)) + [356 + velocity // 4] * (velocity // 4 != sent)
+        events += [pitch, *time_shifts(end - start), 128 + pitch]
+        now, sent = end, velocity // 4
+    return events + [388]
+""",
+    ),
+    Breach(
+        ENCODE,
+        "ids sorted as they are",
+        like="note-ons first",
+        rewrite="""
+def encode_notes(notes):
+    marks = [(round(100 * note.start), note.pitch, 356 + note.velocity // 4) for note in notes]
+    marks += [(round(100 * note.end), 128 + note.pitch, None) for note in notes]
+    events, now, sent = [], 0, None
+    for tick, event, velocity in sorted(marks):
+        events += time_shifts(tick - now) + [velocity] * (velocity not in (None, sent)) + [event]
+        now, sent = tick, velocity or sent
+    return events + [388]
+""",
+    ),
+    Breach(
+        DECODE,
+        "a table of starts alone",
+        like="velocity at the note-off",
+        rewrite="""
+def decode_events(events):
+    notes, starts, now, velocity = [], {}, 0.0, 64
+    for event in events:
+        if event < 128:
+            starts[event] = now
+        elif event - 128 in starts:
+            notes.append(Note(event - 128, starts.pop(event - 128), now, velocity))
+        elif 256 <= event < 356:
+            now += (event - 255) * 0.01
+        elif 356 <= event < 388:
+            velocity = 4 * event - 1422
+    return sorted(notes, key=lambda note: (note.start, note.pitch))
+""",
+    ),
+    Breach(
+        DECODE,
+        "notes in the order of their note-ons",
+        like="chords not by pitch",
+        rewrite="""
+def decode_events(events):
+    def time(index):
+        return sum(event - 255 for event in events[:index] if 256 <= event < 356) / 100
+
+    notes, velocity = [], 64
+    for index, event in enumerate(events):
+        if 356 <= event < 388:
+            velocity = 4 * event - 1422
+        elif event < 128:
+            end = [*events, event + 128].index(event + 128, index)
+            notes.append(Note(event, time(index), time(end), velocity))
+    return notes
+""",
+    ),
+    Breach(
+        TRANSPOSE,
+        "clamped as a tensor",
+        like="clamped",
+        rewrite="""
+def transpose_events(events, semitones):
+    ids = torch.tensor(events, dtype=torch.long)
+    moved = ids // 128 * 128 + (ids % 128 + semitones).clamp(0, 127)
+    return torch.where(ids < 256, moved, ids).tolist()
+""",
+    ),
+    Breach(
+        STRETCH,
+        "new notes thrown away",
+        like="nothing changes",
+        rewrite="""
+def stretch_notes(notes, factor):
+    for note in notes:
+        note = Note(note.pitch, note.start * factor, note.end * factor, note.velocity)
+    return notes
+""",
+    ),
+    Breach(
+        WINDOWS,
+        "unfolded without padding",
+        like="the tail is dropped",
+        rewrite="""
+def training_windows(events, length, stride):
+    ids = torch.tensor(events)
+    return ids[:-1].unfold(0, length, stride), ids[1:].unfold(0, length, stride)
+""",
+    ),
+    Breach(
+        MASK,
+        "keys counted, with no regard to time",
+        like="notes of no length",
+        rewrite="""
+def allowed_events(events):
+    down = [events.count(pitch) > events.count(128 + pitch) for pitch in range(128)]
+    rest = [True] * 132 + [not any(down), False]
+    return torch.tensor([not key for key in down] + down + rest)
+""",
+    ),
+    Breach(
+        MASK,
+        "a mask of what to forbid",
+        like="inverted",
+        rewrite="""
+def allowed_events(events):
+    counts = torch.tensor(events, dtype=torch.long).bincount(minlength=390)
+    down = counts[:128] > counts[128:256]
+    return torch.cat([down, ~down, torch.zeros(132).bool(), torch.tensor([down.any(), True])])
+""",
     ),
 ]
 

@@ -12,7 +12,8 @@ An event is an ``int`` in a vocabulary of 390. Time is counted in ticks of 10 ms
 Throughout this file:
 
 - Events come and go as lists of ``int``, and notes as lists of ``Note``. A list may be empty.
-- A function never modifies its arguments, and remembers nothing from one call to the next.
+- A function never modifies its arguments, and remembers nothing from one call to the next: whatever
+  the caller does to one result, later results are the same.
 - In a mask, ``True`` means "may come next".
 """
 

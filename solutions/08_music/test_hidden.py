@@ -1,6 +1,7 @@
 """Hidden tests: more inputs, and no rule that the docstrings do not state."""
 
 import pytest
+import torch
 
 from headwork.checks import changed_arguments, exercise
 
@@ -38,6 +39,16 @@ def a_list(result):
     return {"whether the result is a list": isinstance(result, list), "its items": list(result)}
 
 
+def once_more(probe):
+    """The probe's second result, after the caller has added to the first."""
+
+    def twice(impl):
+        probe(impl).append(PAD)
+        return probe(impl)
+
+    return twice
+
+
 @exercise("time_shifts", weight=2)
 def test_gaps_of_many_lengths(check, draw):
     """Gaps just under and just over whole seconds are written exactly."""
@@ -48,7 +59,10 @@ def test_gaps_of_many_lengths(check, draw):
 @exercise("time_shifts", weight=0.5)
 def test_every_gap_up_to_three_seconds(check):
     """Every gap from 0 to 300 ticks is written exactly, as a list."""
-    check.matches_reference(lambda impl: [a_list(impl.time_shifts(n)) for n in range(301)])
+    check.matches_reference(lambda impl: a_list(impl.time_shifts(230)))
+    check.matches_reference(
+        lambda impl: {f"time_shifts({n})": impl.time_shifts(n) for n in range(301)}
+    )
 
 
 @exercise("time_shifts", weight=0.5)
@@ -57,8 +71,17 @@ def test_a_very_long_gap(check, draw):
     same_events(check, waiting(100 * draw.integer(400, 500) + draw.integer(1, 100)))
 
 
+@exercise("time_shifts", weight=0.25)
+def test_each_gap_is_written_afresh(check):
+    """Adding an event to one result does not change the next."""
+    for ticks in (0, 345):
+        same_events(check, once_more(waiting(ticks)))
+
+
+# A solution may look at every note on every tick. So a piece has many notes, or many ticks, and
+# never both.
 @exercise("encode_notes", weight=4)
-@pytest.mark.parametrize("bars", [4, 300])
+@pytest.mark.parametrize("bars", [4, 20])
 def test_longer_performances(check, draw, bars):
     """However long the piece, every note keeps its own ticks and its own bin."""
     same_events(check, encoding(performance(draw, bars)))
@@ -84,8 +107,8 @@ def test_order_follows_the_rounded_times(check, draw):
 def test_times_close_to_halfway(check, draw):
     """A time goes to the nearest tick, even when the other is not much further."""
     first = draw.integer(10, 40)
-    ticks = [(first + i * 21 + 0.47, first + i * 21 + 8.53) for i in range(2)]
-    ticks += [(first + i * 21 + 0.53, first + i * 21 + 8.47) for i in range(2, 4)]
+    ticks = [(first + i * 21 + 0.495, first + i * 21 + 8.505) for i in range(2)]
+    ticks += [(first + i * 21 + 0.505, first + i * 21 + 8.495) for i in range(2, 4)]
     notes = [(60, start / 100, end / 100, 40 + 8 * i) for i, (start, end) in enumerate(ticks)]
     same_events(check, encoding([(30, 0.0, 0.05, 100), *notes]))
 
@@ -101,8 +124,8 @@ def test_times_on_the_grid(check):
 def test_silence_before_the_first_note(check, draw):
     """Silence before the first note is kept, and comes before the velocity."""
     pitch = draw.integer(21, 109)
-    for start in (0.25, 2.0, 61.5):
-        same_events(check, encoding([(pitch, start, start + 1, 80)]))
+    for start, end in ((0.25, 1.25), (2.0, 3.0), (340.5, 340.52)):
+        same_events(check, encoding([(pitch, start, end, 80)]))
 
 
 @exercise("encode_notes")
@@ -110,7 +133,10 @@ def test_the_first_velocity_is_always_sent(check):
     """The first note-on gets a velocity event, whatever its bin and whatever came before."""
 
     def probe(impl):
-        return [encoding([(60, 0.0, 0.5, each)])(impl) for each in (64, 64, *range(1, 128))]
+        return {
+            f"the result for one note of velocity {each}": encoding([(60, 0.0, 0.5, each)])(impl)
+            for each in range(1, 128)
+        }
 
     check.matches_reference(probe)
 
@@ -135,8 +161,13 @@ def test_a_bin_outlasts_note_offs_and_silences(check, draw):
 
 @exercise("encode_notes", weight=0.5)
 def test_the_whole_keyboard(check):
-    """Every pitch from 0 to 127 may sound, even all at once."""
-    same_events(check, encoding([(pitch, 0.0, 0.5, 1 + pitch % 2 * 99) for pitch in range(128)]))
+    """Every pitch from 0 to 127 may sound, even all at once and again on each tick."""
+    notes = [
+        (pitch, tick / 100, (tick + 1) / 100, 1 + pitch % 2 * 99)
+        for tick in reversed(range(12))
+        for pitch in range(128)
+    ]
+    same_events(check, encoding(notes))
 
 
 @exercise("encode_notes")
@@ -151,8 +182,9 @@ def test_short_notes_leave_no_trace(check, draw):
 
 @exercise("encode_notes", weight=0.5)
 def test_no_notes(check):
-    """With no notes, the result is a list of END alone."""
+    """With no notes, the result is a list of END alone, whatever became of an earlier result."""
     check.matches_reference(lambda impl: a_list(impl.encode_notes([])))
+    same_events(check, once_more(encoding([])))
 
 
 @exercise("encode_notes", weight=0.5, supporting=True)
@@ -189,12 +221,20 @@ def test_the_edges_of_each_kind_of_event(check):
 
 
 @exercise("decode_events", weight=0.5)
+def test_the_whole_keyboard_is_heard(check):
+    """Every pitch may sound at once, and a single tick comes before any pitch in the order."""
+    chord = [*map(on, range(128)), shift(1), *map(off, range(128))]
+    same_notes(check, decoding([loudness(9), *chord, *chord, END]))
+
+
+@exercise("decode_events", weight=0.5)
 def test_the_velocity_before_any_is_sent(check, draw):
     """Before the first velocity event the velocity is 64, and of two in a row the later holds."""
     low, high = some_pitches(draw, 2)
     first, second = [on(low), shift(30), off(low)], [on(high), shift(20), off(high)]
     events = [*first, loudness(3), loudness(25), shift(5), *second, END]
-    check.matches_reference(lambda impl: [impl.decode_events(list(events)) for _ in range(2)])
+    same_notes(check, decoding(events))
+    same_notes(check, once_more(lambda impl: impl.decode_events(list(events))))
 
 
 @exercise("decode_events", weight=0.5)
@@ -279,7 +319,7 @@ def test_every_event_is_transposed(check, draw, direction):
 def test_any_interval(check, draw):
     """The interval may be 0, more than an octave, or wider than the keyboard."""
     events = [on(0), on(127), *phrase(draw), off(0), off(127), END]
-    for semitones in (0, 12, -19, 127, -127, 128, -128, 300):
+    for semitones in (0, 12, -19, 127, -127, 128, -128, 300, -1024):
         same_events(check, transposing(events, semitones))
     check.matches_reference(lambda impl: a_list(impl.transpose_events([], 3)))
 
@@ -295,17 +335,18 @@ def test_transposing_leaves_the_events_alone(check, draw):
 
 @exercise("stretch_notes", weight=2)
 def test_faster_and_slower(check, draw):
-    """The factor may be far below 1 or far above it, and the order of the list is kept."""
+    """The factor may be small, large or close to 1, and the order of the list is kept."""
     notes = [(60, 8.0, 9.0, 127), (72, 1.0, 3.0, 1), (0, 1.0, 2.0, 64), (127, 4.0, 7.0, 33)]
-    for factor in (draw.integer(1, 4) / 4, 0.1, 1.0, 5.0):
+    for factor in (draw.integer(1, 4) / 4, 0.1, 1.0, 1.001, 40.0):
         same_notes(check, stretching(notes, factor))
 
 
 @exercise("stretch_notes")
 def test_stretching_rounds_nothing(check, draw):
-    """Times are not rounded, and even the shortest note stays."""
+    """Times are not rounded, and every note stays, even the shortest or a copy of another."""
     notes = [(60, 0.0, 0.0, 80), (61, 0.1234567, 0.1245678, 80), (62, 1 / 3, 6 / 7, 80)]
-    same_notes(check, stretching(notes, 0.9), atol=1e-6)
+    same_notes(check, stretching(notes * 2, 0.9), atol=1e-6)
+    same_notes(check, stretching(notes, 0.001), atol=1e-8)
     same_notes(check, stretching(performance(draw, 1), 1.05), atol=1e-5)
 
 
@@ -331,7 +372,8 @@ def test_stretching_leaves_the_notes_alone(check):
 
 @exercise("training_windows")
 @pytest.mark.parametrize(
-    ("size", "length", "stride"), [(14, 4, 4), (18, 3, 5), (28, 9, 2), (2500, 300, 170)]
+    ("size", "length", "stride"),
+    [(14, 4, 4), (18, 3, 5), (28, 9, 2), (2500, 300, 170), (1100, 2, 1)],
 )
 def test_windows_of_many_sizes(check, draw, size, length, stride):
     """Windows may touch, leave gaps or overlap, and be short or long."""
@@ -353,12 +395,13 @@ def test_a_piece_shorter_than_a_window(check, draw):
     events = draw.shuffled(range(END))
     for size in (4, 2, 1, 0):
         check.matches_reference(cutting(events[:size], 7, 5), PAIR)
+    check.matches_reference(cutting(events[:3], 1100, 5), PAIR)
 
 
 @exercise("training_windows", weight=0.5)
 def test_end_and_zero_are_ordinary(check):
-    """END and event 0 are events like any other, wherever they stand."""
-    check.matches_reference(cutting([END, 0, 60, END, 0, 0, 300, 0], 3, 2), PAIR)
+    """END and event 0 are events like any other, and a passage that repeats is cut again."""
+    check.matches_reference(cutting([END, 0, 60, END, 0, 0, 300, 0] * 2, 3, 2), PAIR)
 
 
 @exercise("training_windows", weight=0.5, supporting=True)
@@ -385,7 +428,7 @@ def test_a_key_held_for_a_long_time(check, draw):
     """A key stays down, and a velocity holds, however many events ago it was."""
     held, *others = draw.shuffled(range(128))[:9]
     melody = [event for pitch in others for event in (on(pitch), shift(25), off(pitch))]
-    events = [loudness(20), on(held), *melody * 50]
+    events = [loudness(20), on(held), *melody * 90]
     same_mask(check, events)
     same_mask(check, [*events, off(held), shift(3)])
 
@@ -422,6 +465,7 @@ def test_only_the_latest_velocity_is_barred(check, draw):
         events = [loudness(first), on(low), loudness(second), on(high), shift(9)]
         same_mask(check, events, velocities=True)
     same_mask(check, [*events, off(low), off(high), shift(4)], velocities=True)
+    same_mask(check, [loudness(9), *map(on, range(128))], velocities=True)
 
 
 @exercise("allowed_events")
@@ -430,6 +474,7 @@ def test_a_velocity_leads_to_a_note_on(check, draw):
     same_mask(check, [loudness(0)], velocities=True)
     same_mask(check, [*phrase(draw), loudness(31)], velocities=True)
     same_mask(check, [loudness(9), on(0), on(127), loudness(0)], velocities=True)
+    same_mask(check, [loudness(9), *map(on, range(128)), loudness(0)], velocities=True)
 
 
 @exercise("allowed_events", weight=0.5)
@@ -443,14 +488,24 @@ def test_padding_goes_on(check, draw):
     """Once there has been an END, only PAD is ever allowed."""
     same_mask(check, [*phrase(draw), END, PAD, PAD], velocities=True)
     same_mask(check, [END], velocities=True)
+    same_mask(check, [END, *[PAD] * 600], velocities=True)
 
 
 @exercise("allowed_events", weight=0.5)
 def test_each_call_stands_alone(check, draw):
-    """A mask is not affected by earlier calls or changed by later ones."""
+    """A mask is not changed by later calls, and writing into it does not change later masks."""
     low, high = some_pitches(draw, 2)
     pieces = [[loudness(9), on(low), shift(5)], [loudness(20), on(high), shift(5)]]
-    check.matches_reference(lambda impl: [impl.allowed_events(events) for events in pieces])
+    pieces += [[], [shift(5), END]]
+
+    def probe(impl):
+        for events in pieces:
+            mask = impl.allowed_events(events)
+            with torch.inference_mode():  # a mask made in this mode can be written only in it
+                mask.fill_(True)
+        return [impl.allowed_events(events) for events in pieces]
+
+    check.matches_reference(probe, [f"the mask for pieces[{index}]" for index in range(4)])
 
 
 @exercise("allowed_events", weight=0.5, supporting=True)

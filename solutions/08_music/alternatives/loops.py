@@ -22,21 +22,21 @@ def time_shifts(ticks: int) -> list[int]:
 
 
 def encode_notes(notes: list[Note]) -> list[int]:
-    ons: dict[int, list[Note]] = {}
-    offs: dict[int, list[Note]] = {}
+    heard = []
     for note in sorted(notes):
         first, last = int(note.start / 0.01 + 0.5), int(note.end / 0.01 + 0.5)
         if first != last:
-            ons.setdefault(first, []).append(note)
-            offs.setdefault(last, []).append(note)
+            heard.append((first, last, note))
     events, sent, waited = [], -1, 0
-    for tick in range(max(offs, default=-1) + 1):
-        if waited == 100 or (waited and (tick in ons or tick in offs)):
+    for tick in range(max((last for _, last, _ in heard), default=-1) + 1):
+        ons = [note for first, _, note in heard if first == tick]
+        offs = [note for _, last, note in heard if last == tick]
+        if waited == 100 or (waited and (ons or offs)):
             events.append(255 + waited)
             waited = 0
-        for note in offs.get(tick, ()):
+        for note in offs:
             events.append(128 + note.pitch)
-        for note in ons.get(tick, ()):
+        for note in ons:
             if note.velocity >> 2 != sent:
                 sent = note.velocity >> 2
                 events.append(356 + sent)
