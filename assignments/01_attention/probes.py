@@ -2,7 +2,7 @@
 
 import torch
 
-from headwork.checks import attempt, changed_arguments, telltale
+from headwork.checks import attempt, changed_arguments, gradients, telltale
 
 PAIR = ("output", "weights")
 
@@ -17,6 +17,10 @@ def through_layer(draw, num_heads, query, key, value, mask=None):
         return layer(query, key, value, mask)
 
     return probe
+
+
+def raises(probe, impl):
+    return isinstance(attempt(lambda: probe(impl)), str)
 
 
 def mixed_mask(draw, *shape):
@@ -66,6 +70,13 @@ def masked(draw):
 
 
 @telltale("scaled_dot_product_attention")
+def one_sequence_and_two(draw):
+    single = attending(draw(3, 7), draw(5, 7), draw(5, 7))
+    batched = unmasked(draw)
+    return lambda impl: (single(impl), raises(batched, impl))
+
+
+@telltale("scaled_dot_product_attention")
 def one_query_sees_nothing(draw):
     mask = mixed_mask(draw, 2, 3, 5)
     mask[1, 1] = False
@@ -81,12 +92,18 @@ def health(draw):
     def probe(impl):
         attend = impl.scaled_dot_product_attention
         leaf = query.clone().requires_grad_()
-        attend(leaf, key, value, mask)[0].sum().backward()
+        output, plain = attend(leaf, key, value, mask)[0], attend(query, key, value)
+        twice = [torch.stack([tensor, tensor]) for tensor in (query, key, value)]
+
+        def gradient_is_finite():
+            [gradient] = gradients(output, {"query": leaf}).values()
+            return bool(gradient.isfinite().all())
+
         return {
-            "plain": attend(query, key, value),
-            "gradient": "none" if leaf.grad is None else bool(leaf.grad.isfinite().all()),
+            "plain": plain,
+            "gradient": attempt(gradient_is_finite),
             "large": bool(attend(query * 900, key, value)[0].isfinite().all()),
-            "heads": attempt(lambda: attend(query[None], key[None], value[None])[0].dim()) == 4,
+            "heads": attempt(lambda: attend(*twice)[0][1].allclose(plain[0], atol=1e-4)) is True,
             "changed": changed_arguments(attend, query=query, key=key, value=value),
         }
 
@@ -95,10 +112,20 @@ def health(draw):
 
 @telltale("scaled_dot_product_attention")
 def very_low_scores(draw):
-    key, mask = torch.tensor([[[-9990.0], [5.0]]]), torch.tensor([[[True, False]]])
-    plain = attending(draw(2, 3, 7), draw(2, 5, 7), draw(2, 5, 7), mixed_mask(draw, 2, 3, 5))
-    extreme = attending(torch.ones(1, 1, 1), key, key, mask)
-    return lambda impl: (plain(impl), bool(extreme(impl)[1][0, 0, 0] > 0.999))
+    """Whether the only allowed key keeps all the weight, beside a masked one that scores higher."""
+    plain = masked(draw)
+
+    def keeps_the_weight(impl, allowed_score, masked_score):
+        key = torch.tensor([[[allowed_score], [masked_score]]])
+        mask = torch.tensor([[[True, False], [True, False]]])
+        _, weights = attending(torch.ones(1, 2, 1), key, key, mask)(impl)
+        return bool(weights[0, 0, 0] > 0.999)
+
+    return lambda impl: {
+        "plain": plain(impl),
+        "far apart": keeps_the_weight(impl, -10_000.0, 10_000.0),
+        "closer": keeps_the_weight(impl, 0.0, 200.0),
+    }
 
 
 @telltale("split_heads")
@@ -141,6 +168,27 @@ def masked_heads(draw):
     return through_layer(draw, 3, x, x, x, mixed_mask(draw, 2, 1, 5, 5))
 
 
+@telltale("MultiHeadAttention")
+def as_many_heads_as_sequences(draw):
+    x = draw(3, 5, 12)
+    return through_layer(draw, 3, x, x, x, mixed_mask(draw, 3, 5, 5))
+
+
+@telltale("MultiHeadAttention")
+def more_keys_than_queries(draw):
+    plain = three_inputs(draw)
+    longer = through_layer(draw, 3, draw(2, 5, 12), draw(2, 7, 12), draw(2, 7, 12))
+    return lambda impl: (plain(impl), raises(longer, impl))
+
+
+@telltale("MultiHeadAttention")
+def heads_see_nothing(draw):
+    x, mask = draw(2, 5, 12), mixed_mask(draw, 2, 1, 5, 5)
+    mask[1, 0, 2] = False
+    plain, blind = masked_heads(draw), through_layer(draw, 3, x, x, x, mask)
+    return lambda impl: (plain(impl), bool(blind(impl)[1][1, :, 2].any()))
+
+
 @telltale("sinusoidal_positions")
 def even_width(draw):
     return lambda impl: impl.sinusoidal_positions(6, 8)
@@ -149,7 +197,12 @@ def even_width(draw):
 @telltale("sinusoidal_positions")
 def odd_width(draw):
     def probe(impl):
-        odd = attempt(lambda: list(impl.sinusoidal_positions(6, 7).shape))
+        odd = attempt(lambda: list(impl.sinusoidal_positions(5, 7).shape))
         return impl.sinusoidal_positions(6, 8), "raised" if isinstance(odd, str) else odd
 
     return probe
+
+
+@telltale("sinusoidal_positions")
+def odd_table(draw):
+    return lambda impl: impl.sinusoidal_positions(6, 7)

@@ -34,7 +34,9 @@ def test_a_position_sees_itself_and_the_past(check, draw):
 @exercise("scaled_dot_product_attention", supporting=True)
 def test_weights_sum_to_one(check, draw):
     """Each query's weights sum to 1."""
-    _, weights = check.run(attending(draw(2, 3, 8), draw(2, 5, 8), draw(2, 5, 8)))
+    result = check.run(attending(draw(2, 3, 8), draw(2, 5, 8), draw(2, 5, 8)))
+    check.that(isinstance(result, list), "the result is not a pair; expected (output, weights)")
+    _, weights = result
     check.equal(weights.sum(dim=-1), torch.ones(2, 3), "weights.sum(dim=-1)")
 
 

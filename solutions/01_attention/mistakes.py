@@ -12,7 +12,19 @@ LOWEST = "torch.finfo(scores.dtype).min"
 SOFTMAX = "scores.softmax(dim=-1)"
 ZERO = "weights = weights.masked_fill(~mask, 0.0)"
 RESULT = "return weights @ value, weights"
+ATTEND = "attended, weights = scaled_dot_product_attention(queries, keys, values, mask)"
 INTERLEAVE = "torch.where(columns % 2 == 0, angles.sin(), angles.cos())"
+
+
+def own_attention(weights: str) -> dict[str, str]:
+    """Edits for a layer that attends by itself, and turns masked scores into these weights."""
+    return {
+        ATTEND: f"""scores = queries @ keys.mT / math.sqrt(keys.shape[-1])
+        mask = torch.tensor(True) if mask is None else mask
+        weights = {weights}
+        attended = weights @ values"""
+    }
+
 
 MISTAKES = [
     Mistake(
@@ -57,6 +69,20 @@ MISTAKES = [
         "stops at the first pad",
         "Everything after the first pad is masked. Padding may come first, or in the middle, with real tokens after it.",
         edits={"token_ids != pad_id": "(token_ids == pad_id).cumsum(-1) == 0"},
+        telltale="padded_anywhere",
+    ),
+    Mistake(
+        "padding_mask",
+        "padding assumed at the end",
+        "You allow the right number of tokens, but always the first ones. Padding may be anywhere in a row.",
+        edits={"token_ids != pad_id": "(token_ids != pad_id).sort(descending=True).values"},
+        telltale="padded_anywhere",
+    ),
+    Mistake(
+        "padding_mask",
+        "ids below the pad id are padding",
+        "You also mask the ids that are smaller than pad_id. Ids are only names: their order means nothing.",
+        edits={"!= pad_id": "> pad_id"},
         telltale="padded_anywhere",
     ),
     Mistake(
@@ -157,6 +183,12 @@ MISTAKES = [
     ),
     Mistake(
         ATTENTION,
+        "output alone",
+        "Your output is right, but it comes alone. The weights are wanted too.",
+        edits={RESULT: "return weights @ value"},
+    ),
+    Mistake(
+        ATTENTION,
         "averages the keys",
         "Your output is an average of the keys. Keys only decide the weights; what is averaged?",
         edits={"weights @ value,": "weights @ key,"},
@@ -174,6 +206,13 @@ MISTAKES = [
         "Your scale uses the width of the values. The values take no part in the scores.",
         edits={"key.shape[-1]": "value.shape[-1]"},
         telltale="narrow_values",
+    ),
+    Mistake(
+        ATTENTION,
+        "two dimensions only",
+        "It works for plain matrices, but raises an error when there is a leading dimension. What do your transpose and your products do with a third axis?",
+        edits={"key.transpose(-2, -1)": "key.t()"},
+        telltale="one_sequence_and_two",
     ),
     Mistake(
         ATTENTION,
@@ -239,6 +278,14 @@ MISTAKES = [
     ),
     Mistake(
         ATTENTION,
+        "changed in place",
+        "The backward pass raises an error. It needs some of your intermediate tensors, the softmax's result among them, so these must not be changed in place.",
+        edits={ZERO: "weights.masked_fill_(~mask, 0.0)"},
+        telltale="health",
+        edge_case=True,
+    ),
+    Mistake(
+        ATTENTION,
         "softmax overflows",
         "Large scores give NaN: their exponentials overflow. The softmax is unchanged when the same number is taken from a whole row.",
         edits={SOFTMAX: "scores.exp() / scores.exp().sum(-1, keepdim=True).clamp(min=1e-30)"},
@@ -257,6 +304,17 @@ MISTAKES = [
         "fill not low enough",
         "When the allowed scores are very low, the masked keys compete with them. Your stand-in for minus infinity is within the range of real scores.",
         edits={LOWEST: "-9_000.0"},
+        telltale="very_low_scores",
+        edge_case=True,
+    ),
+    Mistake(
+        ATTENTION,
+        "masked keys drown the others",
+        "A masked key with a high score drives the allowed keys' weights down to 0, and no later step can bring them back. Its score must have no part in the softmax.",
+        edits={
+            FILL: "pass",
+            ZERO: f"{ZERO}\n        weights = weights / weights.sum(-1, keepdim=True).clamp(min=1e-30)",
+        },
         telltale="very_low_scores",
         edge_case=True,
     ),
@@ -304,6 +362,12 @@ MISTAKES = [
         "heads not joined",
         "The axes are in the right order, but the heads and their features are still two axes.",
         edits={".reshape(batch, length, heads * d_head)": ""},
+    ),
+    Mistake(
+        "merge_heads",
+        "heads averaged",
+        "You average the heads. Each holds different features of the token, and all of them must be kept.",
+        edits={"by_token.reshape(batch, length, heads * d_head)": "by_token.mean(2)"},
     ),
     Mistake(
         "merge_heads",
@@ -420,6 +484,28 @@ MISTAKES = [
         telltale="masked_heads",
     ),
     Mistake(
+        LAYER,
+        "an axis added to the mask",
+        "You add an axis to the mask, so its first axis lines up with the batch when it should not. The mask already broadcasts to the weights as it is.",
+        edits={"values, mask)": "values, None if mask is None else mask.unsqueeze(1))"},
+        telltale="as_many_heads_as_sequences",
+    ),
+    Mistake(
+        LAYER,
+        "one length for all",
+        "It works with as many keys as queries, but raises an error with more. The two sequences each have their own length.",
+        edits={"self.k_proj(key)": "self.k_proj(key).view(query.shape)"},
+        telltale="more_keys_than_queries",
+    ),
+    Mistake(
+        LAYER,
+        "weights for a query with no key",
+        "In your heads, a query with no allowed key does not get zero weights. Each head must attend exactly as scaled_dot_product_attention does.",
+        edits=own_attention("scores.masked_fill(~mask, -1e9).softmax(-1)"),
+        telltale="heads_see_nothing",
+        edge_case=True,
+    ),
+    Mistake(
         POSITIONS,
         "concatenated",
         "All your sines come first and all the cosines after them. They should alternate, column by column.",
@@ -442,6 +528,30 @@ MISTAKES = [
         "exponent doubled",
         "Your frequencies fall twice as fast as they should. In the formula, 2i is already the column's index.",
         edits={"(pair_starts /": "(2 * pair_starts /"},
+    ),
+    Mistake(
+        POSITIONS,
+        "i read as the column",
+        "You take i to be the column's index. It counts pairs of columns, and both columns of a pair share one angle.",
+        edits={"columns - columns % 2": "2 * columns"},
+    ),
+    Mistake(
+        POSITIONS,
+        "exponent rounded down",
+        "All your columns turn at the same speed, as if the exponent were always 0. It is a fraction: is it being rounded?",
+        edits={"pair_starts / d_model": "pair_starts // d_model"},
+    ),
+    Mistake(
+        POSITIONS,
+        "a base of 1,000",
+        "Your frequencies fall too slowly. Count the zeros in the base.",
+        edits={"10_000": "1_000"},
+    ),
+    Mistake(
+        POSITIONS,
+        "rows alternate",
+        "Your sines and cosines alternate from one position to the next. They should alternate from column to column.",
+        edits={"columns % 2 == 0": "positions % 2 == 0"},
     ),
     Mistake(
         POSITIONS,
@@ -487,10 +597,32 @@ MISTAKES = [
         telltale="odd_width",
         edge_case=True,
     ),
+    Mistake(
+        POSITIONS,
+        "odd width rounded up",
+        "For an odd width your table has a column too many. The last sine has no cosine beside it.",
+        edits={"arange(d_model)": "arange(d_model + d_model % 2)"},
+        telltale="odd_width",
+        edge_case=True,
+    ),
+    Mistake(
+        POSITIONS,
+        "last column left empty",
+        "For an odd width your last column is all zeros. It belongs to no pair, but it still holds a sine.",
+        edits={INTERLEAVE: f"{INTERLEAVE} * (columns < d_model // 2 * 2)"},
+        telltale="odd_table",
+        edge_case=True,
+    ),
 ]
 
 BREACHES = [
-    Breach("padding_mask", "ids below the pad id are padding", edits={"!= pad_id": "> pad_id"}),
+    Breach("padding_mask", "no negative pad id", edits={"!= pad_id": "!= max(pad_id, 0)"}),
+    Breach("padding_mask", "ids as floats", edits={"token_ids !=": "token_ids.float() !="}),
+    Breach(
+        "padding_mask",
+        "a row of padding is all real",
+        edits={"    return": "    is_real[~is_real.any(1)] = True\n    return"},
+    ),
     Breach(
         "padding_mask",
         "id 0 is padding too",
@@ -536,7 +668,31 @@ BREACHES = [
             FILL: f"mask = mask[:, None] if (mask.dim(), scores.dim()) == (3, 4) else mask\n        {FILL}"
         },
     ),
-    Breach(ATTENTION, "fill of -10,000", edits={LOWEST: "-1e4"}),
+    Breach(
+        ATTENTION,
+        "ignores a mask that allows nothing",
+        edits={
+            "d_key = key": "mask = mask if mask is not None and mask.any() else None\n    d_key = key"
+        },
+    ),
+    Breach(
+        ATTENTION,
+        "no mask for a single query",
+        edits={"d_key = key": "mask = mask if query.shape[-2] > 1 else None\n    d_key = key"},
+    ),
+    Breach(
+        ATTENTION,
+        "no mask for a single key",
+        edits={"d_key = key": "mask = mask if key.shape[-2] > 1 else None\n    d_key = key"},
+    ),
+    Breach(
+        ATTENTION, "contiguous input only", edits={"query @": "query.view(-1).view_as(query) @"}
+    ),
+    Breach(
+        ATTENTION, "tiny weights dropped", edits={"~mask, 0.0": "~mask | (weights < 1e-9), 0.0"}
+    ),
+    Breach(ATTENTION, "a float32 mask", edits={ZERO: "weights = weights * mask.float()"}),
+    Breach(ATTENTION, "fill of -10,000", edits={LOWEST: "-1e4"}, like="fill not low enough"),
     Breach(ATTENTION, "mask subtracts 10,000", edits={FILL: "scores = scores - 1e4 * ~mask"}),
     Breach(
         ATTENTION, "scores clamped", edits={SCALE: f"{SCALE}\n    scores = scores.clamp(-80, 80)"}
@@ -580,6 +736,13 @@ BREACHES = [
         "modifies the mask",
         edits={
             RESULT: f"if mask is not None and not query.requires_grad:\n        mask.logical_not_()\n    {RESULT}"
+        },
+    ),
+    Breach(
+        ATTENTION,
+        "modifies the key when there is no mask",
+        edits={
+            RESULT: f"if mask is None and not key.requires_grad:\n        key.neg_()\n    {RESULT}"
         },
     ),
     Breach(
@@ -644,6 +807,58 @@ BREACHES = [
         edits={
             "values, mask)": "values, mask[:, None] if mask is not None and mask.dim() == 3 else mask)"
         },
+        like="an axis added to the mask",
+    ),
+    Breach(
+        LAYER,
+        "two axes read as padding",
+        edits={
+            "values, mask)": "values, mask[:, None, None] if mask is not None and mask.shape == key.shape[:2] else mask)"
+        },
+    ),
+    Breach(
+        LAYER,
+        "self-attention when query is key",
+        edits={"v_proj(value)": "v_proj(query if query is key else value)"},
+    ),
+    Breach(
+        LAYER,
+        "fill of -10,000",
+        edits=own_attention("scores.masked_fill(~mask, -1e4).softmax(-1) * mask"),
+    ),
+    Breach(
+        LAYER,
+        "softmax overflows",
+        edits=own_attention("nn.functional.normalize(scores.exp() * mask, p=1, dim=-1)"),
+    ),
+    Breach(
+        LAYER,
+        "a float32 mask",
+        edits=own_attention("scores.masked_fill(~mask, -1e9).softmax(-1) * mask.float()"),
+    ),
+    Breach(
+        LAYER,
+        "no gradient in evaluation",
+        edits={
+            "merge_heads(attended)": "merge_heads(attended if self.training else attended.detach())"
+        },
+    ),
+    Breach(
+        LAYER,
+        "no mask in evaluation",
+        edits={"values, mask)": "values, mask if self.training else None)"},
+    ),
+    Breach(
+        LAYER,
+        "ignores a mask that allows nothing",
+        edits={"values, mask)": "values, mask if mask is not None and mask.any() else None)"},
+    ),
+    Breach(
+        LAYER,
+        "remembers a projection",
+        edits={
+            "self.q_proj(query)": "query @ vars(self).setdefault('kept', self.q_proj.weight.T.clone()) + self.q_proj.bias"
+        },
     ),
     Breach(
         LAYER,
@@ -680,8 +895,100 @@ BREACHES = [
         "odd width rounded up in the exponent",
         edits={"/ d_model)": "/ (d_model + d_model % 2))"},
     ),
-    Breach(POSITIONS, "a base of 1,000", edits={"10_000": "1_000"}),
     Breach(POSITIONS, "a batch axis", edits={INTERLEAVE: f"{INTERLEAVE}[None]"}),
+]
+
+# Known mistakes in other styles, which must get the same diagnosis.
+BREACHES += [
+    Breach(
+        "padding_mask",
+        "from each row's length",
+        like="padding assumed at the end",
+        rewrite="""
+def padding_mask(token_ids, pad_id):
+    lengths = token_ids.ne(pad_id).sum(1).view(-1, 1, 1, 1)
+    return torch.arange(token_ids.size(1)) < lengths
+""",
+    ),
+    Breach(
+        "causal_mask",
+        "lists of earlier positions",
+        like="no diagonal",
+        rewrite="""
+def causal_mask(length):
+    return torch.tensor([[j < i for j in range(length)] for i in range(length)])
+""",
+    ),
+    Breach(
+        ATTENTION,
+        "einsum, filled where True",
+        like="mask inverted",
+        rewrite="""
+def scaled_dot_product_attention(q, k, v, mask=None):
+    s = torch.einsum("...id,...jd->...ij", q, k) * q.size(-1) ** -0.5
+    w = torch.softmax(s if mask is None else torch.where(mask, -math.inf, s), -1)
+    return torch.einsum("...ij,...jd->...id", w, v), w
+""",
+    ),
+    Breach(
+        ATTENTION,
+        "a maximum that includes masked keys",
+        like="masked keys drown the others",
+        rewrite="""
+def scaled_dot_product_attention(q, k, v, mask=None):
+    s = q @ k.mT / q.size(-1) ** 0.5
+    e = (s - s.amax(-1, keepdim=True)).exp() * (1 if mask is None else mask)
+    w = e / (e.sum(-1, keepdim=True) + 1e-12)
+    return w @ v, w
+""",
+    ),
+    Breach(
+        "split_heads",
+        "strided slices",
+        like="features dealt like cards",
+        rewrite="""
+def split_heads(x, num_heads):
+    return torch.stack([x[..., head::num_heads] for head in range(num_heads)], 1)
+""",
+    ),
+    Breach(
+        "merge_heads",
+        "stacked on a last axis",
+        like="heads interleaved",
+        rewrite="""
+def merge_heads(x):
+    return torch.stack(x.unbind(1), -1).flatten(2)
+""",
+    ),
+    Breach(
+        LAYER,
+        "einsum, scaled by the input's width",
+        like="scaled by the model's width",
+        edits={
+            ATTEND: """scores = torch.einsum("bhqd,bhkd->bhqk", queries, keys) / query.size(2) ** 0.5
+        weights = (scores if mask is None else scores.where(mask, -math.inf)).softmax(3)
+        attended = torch.einsum("bhqk,bhkd->bhqd", weights, values)"""
+        },
+    ),
+    Breach(
+        LAYER,
+        "a fill of minus infinity",
+        like="weights for a query with no key",
+        edits=own_attention("torch.softmax(torch.where(mask, scores, -math.inf), 3)"),
+    ),
+    Breach(
+        POSITIONS,
+        "a loop over the columns",
+        like="i read as the column",
+        rewrite="""
+def sinusoidal_positions(length, d_model):
+    table = torch.zeros(length, d_model)
+    for i in range(d_model):
+        wave = torch.cos if i % 2 else torch.sin
+        table[:, i] = wave(torch.arange(length) * 1e-4 ** (2 * i / d_model))
+    return table
+""",
+    ),
 ]
 
 EQUIVALENT = {

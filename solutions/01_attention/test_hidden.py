@@ -9,6 +9,7 @@ from probes import PAIR, attending, mixed_mask, through_layer
 
 ATTENTION = "scaled_dot_product_attention"
 FLOAT64 = {"rtol": 1e-9, "atol": 1e-9}
+BFLOAT16 = {"atol": 0.25}  # it keeps about two digits
 
 
 @exercise("padding_mask")
@@ -17,7 +18,14 @@ def test_padding_may_be_anywhere(check, draw, pad_id):
     """Padding may lead, trail or interrupt a row, and ids on either side of it are real."""
     token_ids = (pad_id + draw.integers(-1, 3, 4, 9)).clamp(min=0)
     token_ids[0, :4] = torch.tensor([pad_id, 0, pad_id + 1, pad_id])
-    token_ids[1], token_ids[2] = pad_id, pad_id + 2
+    check.matches_reference(lambda impl: impl.padding_mask(token_ids, pad_id))
+
+
+@exercise("padding_mask", weight=0.25)
+@pytest.mark.parametrize("pad_id", [-100, 2**24])
+def test_unusual_pad_ids_and_rows(check, pad_id):
+    """The pad id may be negative or large, and a row may be all padding or have none."""
+    token_ids = torch.tensor([[pad_id + 1, 0, pad_id, 7], [pad_id] * 4, [5, 6, 7, 8]])
     check.matches_reference(lambda impl: impl.padding_mask(token_ids, pad_id))
 
 
@@ -73,6 +81,24 @@ def test_a_mask_that_broadcasts_over_the_keys(check, draw):
     check.matches_reference(attending(draw(2, 3, 7), draw(2, 5, 7), draw(2, 5, 6), mask), PAIR)
 
 
+@exercise(ATTENTION, weight=0.5)
+def test_masks_at_the_limits(check, draw):
+    """A mask may allow everything or nothing, and applies to a single query or a single key."""
+    everything, some = torch.ones(3, 3, dtype=torch.bool), torch.tensor([[True, False, True]])
+    for mask in everything, ~everything, some, some.T:
+        queries, keys = mask.shape
+        query, key, value = draw(2, queries, 7), draw(2, keys, 7), draw(2, keys, 6)
+        check.matches_reference(attending(query, key, value, mask), PAIR)
+
+
+@exercise(ATTENTION, weight=0.5)
+def test_attention_in_any_layout(check, draw):
+    """The inputs may have any memory layout, as they do when they come from split_heads."""
+    query, key, value = (draw(7, n, 4, 2).permute(3, 2, 1, 0) for n in (3, 5, 5))
+    mask = mixed_mask(draw, 3, 2, 5).transpose(0, 1)[:, None].expand(2, 4, 3, 5)
+    check.matches_reference(attending(query, key, value, mask), PAIR)
+
+
 @exercise(ATTENTION)
 def test_equal_sizes_and_sizes_of_one(check, draw):
     """Nothing depends on two sizes being different, or larger than 1."""
@@ -90,16 +116,29 @@ def test_wide_keys_and_many_of_them(check, draw):
     check.matches_reference(attending(draw(1, 2), key, draw(600, 1)), PAIR, atol=1e-5)
 
 
-@exercise(ATTENTION)
-def test_extreme_scores(check, draw):
-    """Scores may reach ±10,000, with or without a mask."""
-    # Whole numbers and a width of 1 keep every score exact in float32.
+def extreme_scores():
+    """A query, key and mask. Whole numbers and a width of 1 keep every score exact in float32."""
     query = torch.tensor([[1.0], [-1.0], [1.0], [-1.0], [0.0]])
     key = torch.tensor([[10_000.0], [9_999.0], [-10_000.0], [-9_998.0]])
     mask = torch.tensor([[1, 1, 0, 0], [1, 1, 0, 0], [0, 0, 1, 1], [1, 0, 0, 0], [0, 1, 1, 1]])
+    return query, key, mask.bool()
+
+
+@exercise(ATTENTION)
+def test_extreme_scores(check, draw):
+    """Scores may reach ±10,000, with or without a mask."""
+    query, key, mask = extreme_scores()
     value = draw(4, 3)
     check.matches_reference(attending(query, key, value), PAIR, atol=5e-3)
-    check.matches_reference(attending(query, key, value, mask.bool()), PAIR, atol=5e-3)
+    check.matches_reference(attending(query, key, value, mask), PAIR, atol=5e-3)
+
+
+@exercise(ATTENTION, weight=0.25)
+def test_a_tiny_weight_still_counts(check):
+    """An allowed key keeps its weight, however small."""
+    key, value = torch.tensor([[0.0], [-25.0], [3.0]]), torch.tensor([[1.0], [1e11], [5.0]])
+    mask = torch.tensor([True, True, False])
+    check.matches_reference(attending(torch.ones(1, 1), key, value, mask), PAIR)
 
 
 @exercise(ATTENTION, weight=0.5)
@@ -139,12 +178,16 @@ def test_attention_gradients(check, draw, masking):
 
 @exercise(ATTENTION, weight=0.5)
 def test_attention_follows_the_dtype(check, draw):
-    """Float64 inputs give float64 results."""
-    query, key, value = (draw(2, n, 7, dtype=torch.float64) for n in (3, 5, 5))
+    """Float64 inputs give float64 results, and bfloat16 inputs bfloat16 ones."""
     mask = mixed_mask(draw, 2, 3, 5)
     mask[0, 0] = False
-    check.matches_reference(attending(query, key, value), PAIR, rtol=1e-6, atol=1e-6)
-    check.matches_reference(attending(query, key, value, mask), PAIR, rtol=1e-6, atol=1e-6)
+    for dtype, tolerance in (
+        (torch.float64, {"rtol": 1e-6, "atol": 1e-6}),
+        (torch.bfloat16, BFLOAT16),
+    ):
+        query, key, value = (draw(2, n, 7, dtype=dtype) for n in (3, 5, 5))
+        check.matches_reference(attending(query, key, value), PAIR, **tolerance)
+        check.matches_reference(attending(query, key, value, mask), PAIR, **tolerance)
 
 
 @exercise(ATTENTION, weight=0.5, supporting=True)
@@ -153,6 +196,7 @@ def test_attention_leaves_its_arguments_alone(check, draw):
     inputs = {"query": draw(2, 3, 7), "key": draw(2, 5, 7), "value": draw(2, 5, 6)}
     mask = mixed_mask(draw, 2, 3, 5)
     mask[0, 0], mask[:, :, 4] = False, False
+    check.unchanged(lambda impl: changed_arguments(impl.scaled_dot_product_attention, **inputs))
     check.unchanged(
         lambda impl: changed_arguments(impl.scaled_dot_product_attention, **inputs, mask=mask)
     )
@@ -245,47 +289,84 @@ def test_other_numbers_of_heads(check, draw):
 
 
 @exercise("MultiHeadAttention", weight=0.5)
+def test_the_layers_mask_with_equal_sizes(check, draw):
+    """A mask broadcasts from the right even when other sizes are equal to its own, or are 1."""
+    for queries, shape in (4, (4, 4)), (4, (4, 4, 4)), (1, (4, 1, 1, 4)):
+        query, key, mask = draw(4, queries, 8), draw(4, 4, 8), mixed_mask(draw, *shape)
+        check.matches_reference(through_layer(draw, 4, query, key, key, mask), PAIR)
+
+
+@exercise("MultiHeadAttention", weight=0.5)
+def test_two_inputs_may_be_one_tensor(check, draw):
+    """Any two of query, key and value may be the same tensor, in any memory layout."""
+    x, other = draw(12, 5, 2).permute(2, 1, 0), draw(5, 2, 12).transpose(0, 1)
+    for inputs in (x, x, other), (x, other, x), (other, x, x):
+        check.matches_reference(through_layer(draw, 3, *inputs), PAIR)
+
+
+@exercise("MultiHeadAttention", weight=0.5, supporting=True)
+def test_extreme_scores_in_the_heads(check, draw):
+    """The scores in a head may reach ±10,000."""
+    query, key, mask = extreme_scores()
+    query, key, value = query.repeat(1, 1, 2), key.repeat(1, 1, 2), draw(1, 4, 2)
+
+    def probe(impl):
+        layer = impl.MultiHeadAttention(2, 2)
+        for projection in layer.q_proj, layer.k_proj, layer.v_proj, layer.out_proj:
+            projection.load_state_dict({"weight": torch.eye(2), "bias": torch.zeros(2)})
+        return layer(query, key, value, mask)
+
+    check.matches_reference(probe, PAIR, atol=5e-3)
+
+
+@exercise("MultiHeadAttention", weight=0.5)
 def test_a_head_with_no_allowed_key(check, draw):
     """A query with no allowed key gets zero weights in that head, and no NaN."""
     x, mask = draw(2, 5, 12), mixed_mask(draw, 2, 3, 5, 5)
     mask[0, :, 1], mask[1, 2, 3] = False, False
     check.matches_reference(through_layer(draw, 3, x, x, x, mask), PAIR)
+    only, nothing = draw(2, 1, 12), torch.zeros(2, 1, 1, 1, dtype=torch.bool)
+    check.matches_reference(through_layer(draw, 3, x, only, only, nothing), PAIR)
 
 
 @exercise("MultiHeadAttention")
 def test_layer_gradients(check, draw):
-    """Gradients reach the inputs and the four projections."""
+    """Gradients reach the inputs and the four projections, in training and in evaluation."""
     inputs = {"query": draw(2, 3, 8), "key": draw(2, 5, 8), "value": draw(2, 5, 8)}
     mask = mixed_mask(draw, 2, 1, 3, 5)
     mask[1, 0, 2] = False
 
-    def probe(impl):
-        layer = draw.fill(impl.MultiHeadAttention(8, 2))
+    def backward(layer, mask):
+        draw.fill(layer)
         output, _ = layer(*(tensor.requires_grad_() for tensor in inputs.values()), mask)
         names = [f"{p}_proj.{part}" for p in ("q", "k", "v", "out") for part in ("weight", "bias")]
         return gradients(output, inputs | {name: layer.get_parameter(name) for name in names})
 
-    check.matches_reference(probe)
+    check.matches_reference(lambda impl: backward(impl.MultiHeadAttention(8, 2), mask))
+    check.matches_reference(lambda impl: backward(impl.MultiHeadAttention(8, 2), None))
+    check.matches_reference(lambda impl: backward(impl.MultiHeadAttention(8, 2).eval(), mask))
 
 
 @exercise("MultiHeadAttention", weight=0.5)
 def test_the_layer_keeps_nothing_between_calls(check, draw):
-    """Each call stands alone, in training and in evaluation, and the mask is optional."""
+    """Each call uses its own inputs and mask and the layer's present weights, in either mode."""
     first, second, mask = draw(2, 5, 12), draw(2, 5, 12), mixed_mask(draw, 5, 5)
 
     def probe(impl):
-        layer = draw.fill(impl.MultiHeadAttention(12, 3))
+        layer = impl.MultiHeadAttention(12, 3)
         layer(first, first, first, mask=mask)
-        return layer.eval()(second, second, second)
+        layer.eval()(first, first, first, mask=mask)
+        return draw.fill(layer)(second, second, second)
 
     check.matches_reference(probe, PAIR)
 
 
 @exercise("MultiHeadAttention", weight=0.5)
 def test_the_layer_follows_the_dtype(check, draw):
-    """A float64 layer gives float64 results."""
-    x = draw(2, 5, 12, dtype=torch.float64)
-    check.matches_reference(through_layer(draw, 3, x, x, x, mixed_mask(draw, 5, 5)), PAIR)
+    """A float64 layer gives float64 results, and a bfloat16 layer bfloat16 ones."""
+    for dtype, tolerance in (torch.float64, {}), (torch.bfloat16, BFLOAT16):
+        x, mask = draw(2, 5, 12, scale=0.5, dtype=dtype), mixed_mask(draw, 5, 5)
+        check.matches_reference(through_layer(draw, 3, x, x, x, mask), PAIR, **tolerance)
 
 
 @exercise("MultiHeadAttention", weight=0.5, supporting=True)
