@@ -92,6 +92,7 @@ def finding_ends(rows, eos_id, start):
 
 # Telltales are plain on purpose, and each looks at one thing. Where a telltale has a second
 # result, the first is a plain case: it keeps a deeper fault from passing for the small one.
+# No word is cut with two vocabularies, or a remembered answer would pass for another mistake.
 
 LETTERS = {mark + letter for mark in ("", "##") for letter in "adeiklnprsuy"}
 PIECES = LETTERS | {"pl", "pla", "play", "er", "ers", "##er", "##ers"}
@@ -108,7 +109,7 @@ def known_words(draw):
 
 @telltale("wordpiece")
 def two_spellings(draw):
-    return splitting("players", LETTERS | {"pl", "pla", "play", "er", "ers", "##er"})
+    return splitting("prayers", LETTERS | {"pr", "pra", "pray", "er", "ers", "##er"})
 
 
 @telltale("wordpiece")
@@ -134,7 +135,7 @@ def a_dead_end(draw):
 
 @telltale("wordpiece")
 def single_letters(draw):
-    return plain_word_and(splitting("plays", PIECES))
+    return plain_word_and(splitting("plaid", PIECES))
 
 
 @telltale("wordpiece")
@@ -175,6 +176,12 @@ def a_lone_hash(draw):
 @telltale("join_pieces")
 def a_fragment_first(draw):
     plain, special = three_words(draw), joining(["##ing", "work", "##s"])
+    return lambda impl: (plain(impl), attempt(lambda: special(impl)))
+
+
+@telltale("join_pieces")
+def no_pieces(draw):
+    plain, special = three_words(draw), joining([])
     return lambda impl: (plain(impl), attempt(lambda: special(impl)))
 
 
@@ -345,6 +352,25 @@ def no_pad_token(draw):
     return lambda impl: (plain(impl), attempt(lambda: gpt2(impl)[0]))
 
 
+@telltale("make_batch")
+def strings_given_to_pad_batch(draw):
+    def probe(impl):
+        given = []
+
+        def record(sequences, pad_id, special_ids, side="right"):
+            given.extend([*sequences[0], pad_id, *special_ids])
+
+        scope = impl.make_batch.__globals__
+        pad_batch, scope["pad_batch"] = scope["pad_batch"], record
+        try:
+            attempt(lambda: impl.make_batch("roberta", VOCAB, [A, B]))
+        finally:
+            scope["pad_batch"] = pad_batch
+        return any(isinstance(item, str) for item in given)
+
+    return probe
+
+
 @telltale("last_real_positions")
 def padded_on_either_side(draw):
     return finding_last("xxx... ....xx xxxxxx")
@@ -383,3 +409,9 @@ def after_a_prompt(draw):
 @telltale("sentence_ends")
 def an_end_at_once(draw):
     return finding_ends([[4, 5, 9, 6, 9, 8], [4, 5, 6, 9, 7, 8]], 9, 2)
+
+
+@telltale("sentence_ends")
+def nothing_generated(draw):
+    plain, special = after_a_prompt(draw), finding_ends([[4, 9, 5], [6, 7, 8]], 9, 3)
+    return lambda impl: (plain(impl), isinstance(attempt(lambda: special(impl)), str))

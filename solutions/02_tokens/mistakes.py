@@ -53,6 +53,13 @@ def without_an_end(position: str) -> dict[str, str]:
     return {END: f"torch.where(is_end.any(dim=1), {END}, {position})"}
 
 
+def reusing(exercise: str, result: str, size: str = "0") -> Breach:
+    """A version that writes ``result`` into what it returned the last time at this ``size``."""
+    keep = f"kept = vars({exercise}).setdefault(str({size}), {result})"
+    edit = f"{keep}\n    kept[:] = {result}\n    return kept"
+    return Breach(exercise, "reuses its result", edits={f"return {result}": edit})
+
+
 MISTAKES = [
     Mistake(
         SPLIT,
@@ -251,6 +258,14 @@ MISTAKES = [
         "The very first piece loses its ##. It joins nothing, so it stays as it is.",
         edits={"words.append(piece)": f"words.append({UNMARK})"},
         telltale="a_fragment_first",
+        edge_case=True,
+    ),
+    Mistake(
+        JOIN,
+        "an empty word from no pieces",
+        "With no pieces, you return one empty word. A text without pieces has no words at all.",
+        edits={"return words": 'return words or [""]'},
+        telltale="no_pieces",
         edge_case=True,
     ),
     Mistake(
@@ -549,6 +564,13 @@ MISTAKES = [
     ),
     Mistake(
         BATCH,
+        "tokens in place of ids",
+        "You hand pad_batch a token's string where it takes an id. The texts, the pad token and the special tokens all have ids.",
+        edits={"{vocab[token] for": "{token for"},
+        telltale="strings_given_to_pad_batch",
+    ),
+    Mistake(
+        BATCH,
         "not framed",
         "Your rows hold the bare texts, without the special tokens that the model expects around them.",
         edits={"add_special_tokens(model, first, second)": "first + (second or [])"},
@@ -566,6 +588,12 @@ MISTAKES = [
         edits={
             '"[PAD]", "roberta": "<pad>", "t5": "<pad>"': '"[SEP]", "roberta": "</s>", "t5": "</s>"'
         },
+    ),
+    Mistake(
+        BATCH,
+        "pads with the opening token",
+        "You pad RoBERTa's rows with <s>, which opens a text. It has a token just for padding.",
+        edits={PAD_ID: "vocab[SPECIAL_TOKENS[model][0]]"},
     ),
     Mistake(
         BATCH,
@@ -631,6 +659,13 @@ MISTAKES = [
         "counted from the end",
         "Your positions count from the end of the row. If you flip a row, its positions flip too.",
         edits={LAST_REAL: "attention_mask.flip(1).long().argmax(dim=1)"},
+    ),
+    Mistake(
+        LAST,
+        "stops at the first padding",
+        "You take a sentence to end where padding first appears. Real tokens may come after that.",
+        edits={LAST_REAL: "attention_mask.cumprod(dim=1).sum(dim=1) - 1"},
+        telltale="padded_in_between",
     ),
     Mistake(
         LAST,
@@ -709,6 +744,23 @@ MISTAKES = [
         edits={"is_end = ": "start = min(start + 1, token_ids.shape[1])\n    is_end = "},
         telltale="an_end_at_once",
     ),
+    Mistake(
+        ENDS,
+        "an end at once is none",
+        "A row whose first generated token is the end token comes out as never ending. How do you tell 'found at once' from 'not found'?",
+        edits={END: f"({END}).where({END} > start, token_ids.shape[1])"},
+        telltale="an_end_at_once",
+    ),
+    Mistake(
+        ENDS,
+        "crash with nothing generated",
+        "Your code raises an error when start equals the length. No column is left to search then, so no row has an end.",
+        edits={
+            END: "torch.where(is_end.any(dim=1), start + is_end.long().argmax(dim=1), token_ids.shape[1])"
+        },
+        telltale="nothing_generated",
+        edge_case=True,
+    ),
 ]
 
 BREACHES = [
@@ -753,6 +805,18 @@ BREACHES = [
         "remembers words",
         edits={"return pieces": "return vars(wordpiece).setdefault(word, pieces)"},
     ),
+    Breach(
+        SPLIT,
+        "remembers a vocabulary by its identity",
+        edits={
+            BEGIN: f"_, vocab = vars(wordpiece).setdefault(str(id(vocab)), (vocab, {{*vocab}}))\n    {BEGIN}"
+        },
+    ),
+    Breach(
+        SPLIT,
+        "measures a piece without its hashes",
+        edits={"rest = rest[size:]": 'rest = rest[len(pieces[-1].lstrip("#")) or 1 :]'},
+    ),
     Breach(JOIN, "removes every double hash", edits={UNMARK: 'piece.replace("##", "")'}),
     Breach(JOIN, "a mark anywhere", edits={'piece.startswith("##")': '"##" in piece'}),
     Breach(
@@ -769,7 +833,11 @@ BREACHES = [
         JOIN, "[UNK] is never continued", edits={CONTINUES: f'{CONTINUES} and words[-1] != "[UNK]"'}
     ),
     Breach(JOIN, "lowers the case", edits={UNMARK: f"{UNMARK}.lower()"}),
-    Breach(JOIN, "an empty word from no pieces", edits={"return words": 'return words or [""]'}),
+    Breach(
+        JOIN,
+        "punctuation is never continued",
+        edits={CONTINUES: f'{CONTINUES} and words[-1] not in ".,!"'},
+    ),
     Breach(JOIN, "first piece found by value", edits={"words and": "pieces.index(piece) and"}),
     Breach(
         JOIN, "empties its argument", edits={"return words": "pieces.clear()\n    return words"}
@@ -807,13 +875,6 @@ BREACHES = [
         FRAME,
         "extends the second text",
         edits={SECOND: "second += end\n        tokens += before_second + second"},
-    ),
-    Breach(
-        FRAME,
-        "one list for every result",
-        edits={
-            "return tokens": 'kept = vars(add_special_tokens).setdefault("kept", [])\n    kept[:] = tokens\n    return kept'
-        },
     ),
     Breach(
         PROMPT,
@@ -877,6 +938,7 @@ BREACHES = [
     Breach(
         PAD, "16-bit ids inside", edits={"torch.tensor(sequence)": "torch.tensor(sequence).short()"}
     ),
+    Breach(PAD, "float ids inside", edits={"torch.tensor(sequence)": "torch.Tensor(sequence)"}),
     Breach(PAD, "32-bit ids", edits={"return token_ids,": "return token_ids.int(),"}),
     Breach(PAD, "squeezes one row", edits={"return token_ids,": "return token_ids.squeeze(0),"}),
     Breach(PAD, "on the left by default", edits={'str = "right"': 'str = "left"'}),
@@ -910,6 +972,18 @@ BREACHES = [
         edits={"special_ids, side)": 'special_ids, "left" if model == "gpt2" else side)'},
     ),
     Breach(BATCH, "on the left by default", edits={'str = "right"': 'str = "left"'}),
+    Breach(
+        BATCH,
+        "prefers lower case",
+        edits={"[vocab[token] for": "[vocab.get(token.lower(), vocab[token]) for"},
+    ),
+    Breach(
+        BATCH,
+        "modifies single texts",
+        edits={
+            "    return": "    if seconds is None:\n        firsts[-1] += firsts[0]\n    return"
+        },
+    ),
     Breach(BATCH, "at most 1,024 tokens", edits={"in tokens]": "in tokens[:1024]]"}),
     Breach(
         BATCH,
@@ -932,6 +1006,11 @@ BREACHES = [
     Breach(
         LAST, "counts in half precision", edits={"real_so_far.argmax": "real_so_far.half().argmax"}
     ),
+    Breach(
+        LAST,
+        "contiguous masks only",
+        edits={"attention_mask.cumsum": "attention_mask.view(-1).view_as(attention_mask).cumsum"},
+    ),
     Breach(LAST, "float positions", edits={LAST_REAL: f"{LAST_REAL}.float()"}),
     Breach(
         LAST,
@@ -953,10 +1032,14 @@ BREACHES = [
     ),
     Breach(
         ENDS,
-        "crash with nothing generated",
-        edits={
-            END: "torch.where(is_end.any(dim=1), start + is_end.long().argmax(dim=1), token_ids.shape[1])"
-        },
+        "start is at most the last column",
+        edits={"is_end = ": "start = min(start, token_ids.shape[1] - 1)\n    is_end = "},
+    ),
+    Breach(ENDS, "compares floats", edits={"start:] == eos_id": "start:].float() == eos_id"}),
+    Breach(
+        ENDS,
+        "contiguous ids only",
+        edits={"token_ids[:,": "token_ids.view(-1).view_as(token_ids)[:,"},
     ),
     Breach(ENDS, "counts in 8 bits", edits={"is_end.cumsum(dim=1)": "is_end.cumsum(dim=1).byte()"}),
     Breach(ENDS, "squeezes one row", edits={END: f"({END}).squeeze()"}),
@@ -965,6 +1048,146 @@ BREACHES = [
         ENDS,
         "overwrites the prompt",
         edits={"is_end = ": "token_ids[:, :start] = -1\n    is_end = "},
+    ),
+    reusing(SPLIT, "pieces"),
+    reusing(JOIN, "words"),
+    reusing(FRAME, "tokens"),
+    reusing(PAD, "token_ids", "token_ids.shape"),
+    reusing(LAST, LAST_REAL, "len(attention_mask)"),
+    reusing(ENDS, END, "len(token_ids)"),
+    # Known mistakes in other styles, which must get the same diagnosis.
+    Breach(
+        SPLIT,
+        "scans the vocabulary for the shortest",
+        rewrite="""
+def wordpiece(word, vocab, max_chars=100):
+    pieces = []
+    while word:
+        marked = "##" * bool(pieces) + word
+        matches = sorted(entry for entry in vocab if marked.startswith(entry) and entry != "#")
+        if not matches:
+            return ["[UNK]"]
+        pieces.append(matches[0])
+        word = marked.removeprefix(matches[0])
+    return pieces
+""",
+        like="shortest match first",
+    ),
+    Breach(
+        SPLIT,
+        "recursion that ends in [UNK]",
+        rewrite="""
+def wordpiece(word, vocab, max_chars=100, mark=""):
+    for end in range(len(word), 0, -1):
+        if mark + word[:end] in vocab:
+            return [mark + word[:end], *wordpiece(word[end:], vocab, max_chars, "##")]
+    return ["[UNK]"] if word else []
+""",
+        like="keeps the pieces before the unknown part",
+    ),
+    Breach(
+        JOIN,
+        "a current word that is never stored",
+        rewrite="""
+def join_pieces(pieces):
+    done, current = [], ""
+    for piece in pieces:
+        if current and piece[:2] != "##":
+            done, current = [*done, current], ""
+        current += piece.replace("##", "")
+    return done
+""",
+        like="last word lost",
+    ),
+    Breach(
+        FRAME,
+        "two framed texts in a row",
+        rewrite="""
+def add_special_tokens(model, first, second=None):
+    if second is not None:
+        return add_special_tokens(model, first) + add_special_tokens(model, second)
+    own = SPECIAL_TOKENS[model]
+    return [own[0], *first, own[1]] if len(own) == 3 else [*first, *own[:-1]]
+""",
+        like="two [CLS]",
+    ),
+    Breach(
+        FRAME,
+        "one closing token for each text",
+        rewrite="""
+def add_special_tokens(model, first, second=None):
+    *marks, _ = SPECIAL_TOKENS[model]
+    texts = [first] if second is None else [first, second]
+    return sum((text + marks[-1:] for text in texts), marks[:-1])
+""",
+        like="RoBERTa with one separator",
+    ),
+    Breach(
+        PROMPT,
+        "a table of start tokens",
+        rewrite="""
+def decoder_prompt(model, opening):
+    if model.endswith(("bert", "berta")):
+        raise ValueError(model)
+    return list(SPECIAL_TOKENS[model][-1:]) + opening
+""",
+        like="GPT-2 always has a start token",
+    ),
+    Breach(
+        PAD,
+        "pad_sequence, then a comparison",
+        rewrite="""
+def pad_batch(sequences, pad_id, special_ids, side="right"):
+    rows = [torch.LongTensor(row) for row in sequences]
+    ids = torch.nn.utils.rnn.pad_sequence(rows, True, pad_id, side)
+    return ids, ids.ne(pad_id), torch.isin(ids, torch.tensor([pad_id, *special_ids]))
+""",
+        like="attention from the ids",
+    ),
+    Breach(
+        PAD,
+        "a mask from the lengths alone",
+        rewrite="""
+def pad_batch(sequences, pad_id, special_ids, side="right"):
+    lengths = torch.tensor([len(row) for row in sequences])
+    fills = [[pad_id] * gap for gap in (lengths.max() - lengths).tolist()]
+    ids = torch.LongTensor([f + r if side == "left" else r + f for r, f in zip(sequences, fills)])
+    real = torch.arange(ids.shape[1]) < lengths[:, None]
+    return ids, real, ~real | torch.isin(ids, torch.tensor([*special_ids]))
+""",
+        like="mask always on the right",
+    ),
+    Breach(
+        BATCH,
+        "zipped with empty texts",
+        rewrite="""
+def make_batch(model, vocab, firsts, seconds=None, side="right"):
+    pairs = zip(firsts, seconds or [[]] * len(firsts))
+    rows = [list(map(vocab.get, add_special_tokens(model, *pair))) for pair in pairs]
+    own = [vocab[token] for token in SPECIAL_TOKENS[model]]
+    return pad_batch(rows, own[-1], set(own), side=side)
+""",
+        like="single texts as empty pairs",
+    ),
+    Breach(
+        LAST,
+        "searches lists for the padding",
+        rewrite="""
+def last_real_positions(attention_mask):
+    return torch.tensor([[*row, False].index(False) - 1 for row in attention_mask.tolist()])
+""",
+        like="stops at the first padding",
+    ),
+    Breach(
+        ENDS,
+        "searches a slice of each list",
+        rewrite="""
+def sentence_ends(token_ids, eos_id, start=0):
+    tails = [row[start:] for row in token_ids.tolist()]
+    length = token_ids.shape[1]
+    return torch.tensor([tail.index(eos_id) if eos_id in tail else length for tail in tails])
+""",
+        like="counted from start",
     ),
 ]
 

@@ -33,7 +33,9 @@ from probes import (
 )
 
 SIDES = ["right", "left"]
-ODD_TOKENS = ["The", "ĠThe", "▁the", "##s", "##s", "é", "e\u0301", "猫", "🙂", ".", "A", "B", "a b"]
+ODD_TOKENS = ["The", "the", "ĠThe", "▁the", "##s", "##s", "é", "e\u0301", "猫", "🙂", ".", "a b"]
+ODD_TOKENS += ["A", "B"]
+HUGE_ID = 2**24 + 1  # the first whole number that float32 cannot hold
 
 
 def spellings(letters, longest):
@@ -44,6 +46,11 @@ def spellings(letters, longest):
 
 def long_text(draw, length):
     return [WORDS[index] for index in draw.integers(0, len(WORDS), length).tolist()]
+
+
+def in_turn(first, second):
+    """One probe that keeps the first result while it makes the second call."""
+    return lambda impl: {"the first result": first(impl), "the second result": second(impl)}
 
 
 @exercise("wordpiece", weight=2.5)
@@ -68,6 +75,22 @@ def test_random_vocabularies(check, draw):
         check.matches_reference(splitting_each(sample, fixed | {*draw.shuffled(entries)[:size]}))
 
 
+@exercise("wordpiece", weight=0.5)
+def test_a_vocabulary_that_changes(check, draw):
+    """The vocabulary counts as it is at each call, even if it is the same set as before."""
+    [stem] = words(draw, 1)
+    word = f"{stem}ers"
+
+    def probe(impl):
+        vocab = {stem, "##e", "##r", "##s"}
+        before = impl.wordpiece(word, vocab)
+        vocab.remove("##e")
+        vocab.add("##ers")
+        return before, impl.wordpiece(word, vocab)
+
+    check.matches_reference(probe, ("the first result", "the result once ##ers replaces ##e"))
+
+
 @exercise("wordpiece")
 def test_an_unknown_character_anywhere(check, draw):
     """An unknown character makes the word one [UNK], wherever it stands."""
@@ -90,9 +113,9 @@ def test_long_pieces_and_many_pieces(check):
 def test_characters_are_compared_as_they_are(check):
     """Case and accents count, and no character is skipped or treated specially."""
     vocab = {"cafe", "Caf", "caf", "##é", "##e", "##\u0301", "##E", "猫", "##🙂", "c", "###", "#"}
-    vocab |= {"##.", "##*", "4", "##2", "##-", "##'", "(", "## "}
+    vocab |= {"##.", "##*", "4", "##2", "##-", "##'", "(", "## ", "###4", "##4##"}
     sample = ["Café", "café", "cafe\u0301", "cafE", "CAFE", "猫🙂🙂", "c#", "c##e", "#", "#e"]
-    sample += ["c.*", "cx", "42", "c-e'", "(e", " c", "c e", "c\n"]
+    sample += ["c.*", "cx", "42", "c-e'", "(e", " c", "c e", "c\n", "c#42", "c4##2"]
     check.matches_reference(splitting_each(sample, vocab))
     check.matches_reference(splitting("[UNK]s", {"[", "##UNK", "##]", "##s"}))
 
@@ -134,6 +157,8 @@ def test_nothing_else_changes(check, draw):
     [word] = words(draw, 1)
     pieces = ["[CLS]", "Caf", "##É", "don", "'", "t", "!", word, "##.", "[UNK]", "[UNK]", "##s"]
     check.matches_reference(joining([*pieces, "猫", "##🙂", "4", "##2", "[SEP]", "[PAD]"]))
+    for start in (".", ",", "!", "#", "[CLS]", "[SEP]", "[PAD]"):
+        check.matches_reference(joining([word, start, "##s"]))
 
 
 @exercise("join_pieces", weight=0.5)
@@ -147,6 +172,12 @@ def test_few_pieces(check, draw):
     """There may be one piece or none, and a continuation that comes first can be continued."""
     for pieces in ([], words(draw, 1), ["##s"], ["##er", "##s", "walk", "##er"]):
         check.matches_reference(joining(pieces))
+
+
+@exercise("join_pieces", weight=0.25)
+def test_each_joining_stands_alone(check, draw):
+    """A result is not changed by the call that follows it."""
+    check.matches_reference(in_turn(*(joining([word, "##s"]) for word in words(draw, 2))))
 
 
 @exercise("join_pieces", weight=0.5, supporting=True)
@@ -233,6 +264,13 @@ def test_the_opening_is_copied_as_it_is(check, draw):
             check.matches_reference(prompting(model, [token, *draw.shuffled(ODD_TOKENS), token]))
 
 
+@exercise("decoder_prompt", weight=0.25)
+def test_each_prompt_stands_alone(check, draw):
+    """A result is not changed by the call that follows it."""
+    for model in ("t5", "gpt2"):
+        check.matches_reference(in_turn(*(prompting(model, [word]) for word in words(draw, 2))))
+
+
 @exercise("decoder_prompt", weight=0.5, supporting=True)
 def test_neither_encoder_has_a_prompt(check):
     """BERT and RoBERTa raise ValueError, with or without an opening."""
@@ -276,7 +314,8 @@ def test_batches_of_other_shapes(check, draw):
 
 @exercise("pad_batch", weight=0.5)
 def test_large_batches(check, draw):
-    """No sequence is too long, and no batch too large."""
+    """No sequence is too long, and no id or batch too large."""
+    check.matches_reference(padding([[HUGE_ID, HUGE_ID - 1], [5]], 1, {HUGE_ID}, "right"), BATCH)
     check.matches_reference(padding(id_lists(draw, 3, 1_100), 1, {1, 20}, "left"), BATCH)
     sequences = id_lists(draw, *draw.integers(1, 4, 140).tolist())
     check.matches_reference(padding(sequences, 1, set(range(20, 60)), "right"), BATCH)
@@ -287,6 +326,13 @@ def test_padding_is_on_the_right_by_default(check, draw):
     """Padding goes on the right unless a side is given."""
     sequences = id_lists(draw, 1, 3)
     check.matches_reference(lambda impl: impl.pad_batch(sequences, 1, {1}), BATCH)
+
+
+@exercise("pad_batch", weight=0.25)
+def test_each_padding_stands_alone(check, draw):
+    """A result is not changed by the call that follows it."""
+    sequences = id_lists(draw, 1, 3)
+    check.matches_reference(in_turn(*(padding(sequences, 1, {1}, side) for side in SIDES)))
 
 
 @exercise("pad_batch", weight=0.5, supporting=True)
@@ -354,17 +400,25 @@ def test_empty_and_long_texts_in_a_batch(check, draw):
         check.matches_reference(batching(model, vocab, [long_text(draw, 1_100), []]), BATCH)
 
 
+@exercise("make_batch", weight=0.25)
+def test_each_batch_stands_alone(check, draw):
+    """A result is not changed by the call that follows it."""
+    vocab, firsts = numbered(draw, RESERVED["t5"]), texts(draw, 1, 3)
+    check.matches_reference(in_turn(*(batching("t5", vocab, firsts, None, side) for side in SIDES)))
+
+
 @exercise("make_batch", weight=0.5, supporting=True)
 def test_batching_leaves_its_arguments_alone(check, draw):
     """The vocabulary and the texts are not modified."""
     vocabs = {model: numbered(draw, RESERVED[model]) for model in MODELS}
-    firsts, seconds = texts(draw, 1, 3, 2), texts(draw, 2, 1, 4)
+    firsts, others = texts(draw, 1, 3, 2), texts(draw, 2, 1, 4)
     check.unchanged(
         lambda impl: [
             name
             for model, vocab in vocabs.items()
+            for seconds, side in itertools.product((None, others), SIDES)
             for name in changed_arguments(
-                impl.make_batch, model=model, vocab=vocab, firsts=firsts, seconds=seconds
+                impl.make_batch, model=model, vocab=vocab, firsts=firsts, seconds=seconds, side=side
             )
         ]
     )
@@ -379,10 +433,18 @@ def test_every_pattern_of_padding(check, draw):
 
 @exercise("last_real_positions")
 def test_masks_of_other_shapes(check):
-    """One row, one column, a square, no padding and long rows all work."""
+    """One row, one column, a square, no padding, long rows and a slice of a mask all work."""
     long = f"{'x' * 2_101}.. ..{'x' * 2_100}."
     for rows in ("..xx.", "x", "x x x", "x.. .x. xxx", "xxx xxx", "..x .xx", "xx.. x...", long):
         check.matches_reference(finding_last(rows))
+    wider = drawn_mask("xx..x ..x.x x..x.")
+    check.matches_reference(lambda impl: impl.last_real_positions(wider[:, :-1]))
+
+
+@exercise("last_real_positions", weight=0.25)
+def test_each_last_position_stands_alone(check):
+    """A result is not changed by the call that follows it."""
+    check.matches_reference(in_turn(finding_last("x.. .xx"), finding_last("..x xx.")))
 
 
 @exercise("last_real_positions", weight=0.5, supporting=True)
@@ -395,7 +457,7 @@ def test_the_mask_is_left_alone(check):
 @exercise("sentence_ends")
 @pytest.mark.parametrize("eos_id", [0, 1, 50_256])
 def test_every_pattern_of_ends(check, draw, eos_id):
-    """Any id may be the end token, it may stand anywhere, and start may be anything."""
+    """Any id may be the end token, it may stand anywhere, and start may be any column."""
     others = [other for other in (0, 1, 2, eos_id - 1, eos_id + 1) if other not in (eos_id, -1)]
     rows = [
         [
@@ -404,8 +466,23 @@ def test_every_pattern_of_ends(check, draw, eos_id):
         ]
         for row, pattern in enumerate(itertools.product([True, False], repeat=4))
     ]
-    for start in range(5):
+    for start in range(4):
         check.matches_reference(finding_ends(draw.shuffled(rows), eos_id, start))
+
+
+@exercise("sentence_ends", weight=0.5, supporting=True)
+def test_nothing_was_generated(check):
+    """The prompt may fill the whole row, so that start equals the length."""
+    check.matches_reference(finding_ends([[2, 7, 8], [7, 8, 2], [7, 8, 9], [2, 2, 2]], 2, 3))
+    check.matches_reference(finding_ends([[0]], 0, 1))
+
+
+@exercise("sentence_ends", weight=0.5)
+def test_large_ids_in_a_slice(check):
+    """Ids may be of any size, and may be a slice of a wider tensor."""
+    eos_id = HUGE_ID
+    wider = eos_id + torch.tensor([[0, -1, 1, 0, 1], [0, 1, 0, -1, 0], [0, -1, -1, 1, -1]])
+    check.matches_reference(lambda impl: impl.sentence_ends(wider[:, 1:], eos_id, 0))
 
 
 @exercise("sentence_ends")
@@ -421,8 +498,18 @@ def ends_by_default(token_ids, eos_id):
     return lambda impl: impl.sentence_ends(token_ids, eos_id)
 
 
+@exercise("sentence_ends", weight=0.25)
+def test_each_end_stands_alone(check):
+    """A result is not changed by the call that follows it."""
+    check.matches_reference(
+        in_turn(*(finding_ends([[7, 8, 9], [9, 7, 8]], end, 0) for end in (8, 9)))
+    )
+
+
 @exercise("sentence_ends", weight=0.5, supporting=True)
 def test_the_ids_are_left_alone(check):
     """The token ids are not modified."""
-    ids = torch.tensor([[2, 5, 6, 2, 7], [4, 5, 6, 7, 8]])
-    check.unchanged(lambda impl: changed_arguments(impl.sentence_ends, ids=ids, eos_id=2, start=2))
+    token_ids = torch.tensor([[2, 5, 6, 2, 7], [4, 5, 6, 7, 8]])
+    check.unchanged(
+        lambda impl: changed_arguments(impl.sentence_ends, token_ids=token_ids, eos_id=2, start=2)
+    )
