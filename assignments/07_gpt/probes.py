@@ -1,9 +1,11 @@
 """Probes that several tests share, and the telltales on which known mistakes show."""
 
+from functools import partial
+
 import torch
 from torch import nn
 
-from headwork.checks import attempt, changed_arguments, telltale
+from headwork.checks import attempt, changed_arguments, gradients, telltale
 
 OUTPUT = ("output", "cache")
 LOGITS = ("logits", "cache")
@@ -37,17 +39,22 @@ def through_block(draw, x, cache=None, num_heads=3, dropout=0.0, training=True):
     return probe
 
 
-def embedding(draw, token_ids, past, context=14):
-    return lambda impl: draw.fill(impl.Embeddings(17, context, 6))(token_ids, past)
+def embedding(draw, token_ids, past, context=14, d_model=6):
+    return lambda impl: draw.fill(impl.Embeddings(17, context, d_model))(token_ids, past)
+
+
+def attempting(probe, new, past):
+    """The probe's result or its error, under a name that says how many tokens there were."""
+    return lambda impl: {f"the result for {past or 0} + {new} tokens": attempt(lambda: probe(impl))}
 
 
 def filled_gpt(draw, impl, sizes=SMALL, dropout=0.0):
     return draw.fill(impl.GPT(impl.Config(*sizes, dropout)))
 
 
-def through_gpt(draw, token_ids, cache=None, sizes=SMALL):
+def through_gpt(draw, token_ids, cache=None, sizes=SMALL, dropout=0.0):
     def probe(impl):
-        model = filled_gpt(draw, impl, sizes)
+        model = filled_gpt(draw, impl, sizes, dropout)
         return model(token_ids, cache) if cache else model(token_ids)
 
     return probe
@@ -111,6 +118,7 @@ def demand_use_of_the_cache(check, probe):
     for number, call in enumerate(calls, 1):
         (rows, new), cached = call["fed"].shape, call["cached"].shape[1]
         check.that(rows == len(tokens), f"call {number} got {rows} of the {len(tokens)} rows")
+        check.that(new > 0, f"call {number} got no tokens; a model needs at least one")
         check.that(
             cached == done and torch.equal(call["fed"], tokens[:, done : done + new]),
             f"the model had been fed {done} tokens of each row, but call {number} "
@@ -188,6 +196,13 @@ def after_four_tokens(draw):
 
 
 @telltale("Embeddings")
+def three_after_two(draw):
+    """With these sizes, a range of positions that ends too soon still broadcasts."""
+    probes = [embedding(draw, torch.tensor([[3, 9, 4], [8, 1, 7]]), past) for past in (0, 2)]
+    return lambda impl: [probe(impl) for probe in probes]
+
+
+@telltale("Embeddings")
 def at_the_limit(draw):
     """What happens with room to spare, with none, and with too little."""
     ids = torch.tensor([[3, 9, 4], [8, 1, 7]])
@@ -231,6 +246,21 @@ def gpt_health(draw):
     return probe
 
 
+@telltale("GPT")
+def the_same_call_twice(draw):
+    """The cache, whether the logits repeat, and whether the head reads the table of tokens."""
+    token_ids = draw.integers(0, 16, 2, 5)
+
+    def probe(impl):
+        model = filled_gpt(draw, impl).eval()
+        logits, cache = model(token_ids)
+        learned = gradients(logits[..., 16], {"tokens": model.embeddings.tokens.weight})
+        tied = bool(learned["the gradient of tokens"][16].any())
+        return cache, torch.allclose(logits, model(token_ids)[0]), tied
+
+    return probe
+
+
 @telltale("next_token_loss")
 def one_row(draw):
     """Twice, so that two mistakes cannot give the same numbers by chance."""
@@ -244,6 +274,13 @@ def one_row_and_three(draw):
     logits, token_ids = draw(3, 5, 7, scale=2), draw.integers(1, 7, 3, 5)
     one, three = scoring(logits[:1], token_ids[:1]), scoring(logits, token_ids)
     return lambda impl: (one(impl), attempt(lambda: three(impl)))
+
+
+@telltale("next_token_loss")
+def as_many_ids_as_predictions(draw):
+    """With these sizes, taking the wrong axis for the classes raises no error."""
+    probes = [scoring(draw(2, 6, 5, scale=2), draw.integers(0, 5, 2, 6)) for _ in range(2)]
+    return lambda impl: [probe(impl) for probe in probes]
 
 
 @telltale("next_token_loss")
@@ -278,6 +315,30 @@ def tracking(draw):
         return tokens, any(call["tracking"] for call in calls)
 
     return probe
+
+
+@telltale("generate")
+def three_seeds(draw):
+    """Whether the same seed repeats the tokens, and whether another does."""
+    whole = generating(torch.tensor([[5, 2, 9], [7, 1, 4]]), 5)
+
+    def probe(impl):
+        texts = []
+        for seed in 1, 1, 2:
+            torch.manual_seed(seed)
+            texts.append(whole(impl)[0])
+        return [torch.equal(texts[0], text) for text in texts[1:]]
+
+    return probe
+
+
+@telltale("generate")
+def a_module_and_a_function(draw):
+    prompt = torch.tensor([[5, 2, 9], [7, 1, 4]])
+    return lambda impl: [
+        attempt(partial(impl.generate, model, prompt, 5))
+        for model in (Recorder(23), Recorder(23).forward)
+    ]
 
 
 @telltale("count_parameters")

@@ -2,11 +2,12 @@
 
 import torch
 
-from headwork.checks import attempt, exercise
+from headwork.checks import exercise
 
 from probes import (
     LOGITS,
     OUTPUT,
+    attempting,
     counting,
     demand_tokens,
     demand_use_of_the_cache,
@@ -97,8 +98,7 @@ def test_the_context_is_a_limit(check, draw):
     """Tokens may fill the context of 14, and one more raises ValueError."""
     token_ids = draw.integers(0, 17, 2, 5)
     check.matches_reference(embedding(draw, token_ids, past=9))
-    too_many = embedding(draw, token_ids, past=10)
-    check.matches_reference(lambda impl: attempt(lambda: too_many(impl)))
+    check.matches_reference(attempting(embedding(draw, token_ids, past=10), new=5, past=10))
 
 
 @exercise("GPT", weight=2)

@@ -1,5 +1,7 @@
 """Wrong versions of the solution. The first mistake that matches gives the diagnosis."""
 
+import textwrap
+
 from headwork.course import Breach, Mistake
 
 MASK = "cache_mask"
@@ -25,6 +27,24 @@ CALL = "model(pieces[-1], cache)"
 CHOICE = "logits[:, -1:].argmax(dim=-1)"
 JOINED = "torch.cat(pieces, dim=1)"
 TOTAL = "embeddings + config.num_blocks * block + norm"
+SCORES = "(queries @ keys.mT / keys.shape[-1] ** 0.5)"
+SPLIT_BY_RESHAPE = {
+    f"projected.{ORDER}": "(p.reshape(batch, self.num_heads, new, -1) for p in projected.unbind(2))"
+}
+MERGED_BY_RESHAPE = {"attended.transpose(1, 2).flatten(2)": "attended.reshape(x.shape)"}
+
+
+def weighted(weights: str) -> dict[str, str]:
+    """The edit that attends with these weights, in place of torch's attention."""
+    return {
+        f"F.scaled_dot_product_attention(queries, keys, values, {MASKED})": f"({weights}) @ values"
+    }
+
+
+def forward(body: str) -> dict[str, str]:
+    """The edit that gives a class another ``forward``, and keeps its constructor."""
+    return {"# BEGIN SOLUTION": textwrap.indent(textwrap.dedent(body), " " * 8).strip()}
+
 
 MISTAKES = [
     Mistake(
@@ -95,6 +115,24 @@ MISTAKES = [
     ),
     Mistake(
         ATTENTION,
+        "mask after the softmax",
+        "You mask after the softmax. The later tokens have taken their share by then, so the weights no longer sum to 1.",
+        edits=weighted(f"{SCORES}.softmax(-1) * mask"),
+    ),
+    Mistake(
+        ATTENTION,
+        "masked scores set to 0",
+        "You set the forbidden scores to 0. What weight does the softmax give to a score of 0?",
+        edits=weighted(f"({SCORES} * mask).softmax(-1)"),
+    ),
+    Mistake(
+        ATTENTION,
+        "softmax over the queries",
+        "Your softmax runs over the queries. It is each query's weights that should sum to 1.",
+        edits=weighted(f"{SCORES}.masked_fill(~mask, -torch.inf).softmax(-2)"),
+    ),
+    Mistake(
+        ATTENTION,
         "no scale",
         "The scores inside your heads are not scaled.",
         edits={MASKED: f"{MASKED}, scale=1.0"},
@@ -121,15 +159,19 @@ MISTAKES = [
         ATTENTION,
         "split by a reshape",
         "Your heads hold neighbouring tokens, not slices of one token's features. A reshape never moves a number, and here some must move.",
-        edits={
-            f"projected.{ORDER}": "(p.reshape(batch, self.num_heads, new, -1) for p in projected.unbind(2))"
-        },
+        edits=SPLIT_BY_RESHAPE,
     ),
     Mistake(
         ATTENTION,
         "merged by a reshape",
         "Your heads are merged by a reshape alone, which mixes different tokens.",
-        edits={"attended.transpose(1, 2).flatten(2)": "attended.reshape(x.shape)"},
+        edits=MERGED_BY_RESHAPE,
+    ),
+    Mistake(
+        ATTENTION,
+        "split and merged by a reshape",
+        "Your heads are both split and merged by a reshape alone, which mixes different tokens. A reshape never moves a number, and here some must move.",
+        edits=SPLIT_BY_RESHAPE | MERGED_BY_RESHAPE,
     ),
     Mistake(
         ATTENTION,
@@ -315,6 +357,20 @@ MISTAKES = [
     ),
     Mistake(
         "Block",
+        "no dropout after the attention",
+        "In training your mlp's result passes through dropout, but the attention's does not.",
+        edits={"self.dropout(attended)": "attended"},
+        telltale="all_dropped",
+    ),
+    Mistake(
+        "Block",
+        "no dropout after the mlp",
+        "In training your attention's result passes through dropout, but the mlp's does not.",
+        edits={"self.dropout(self.mlp(": "(self.mlp("},
+        telltale="all_dropped",
+    ),
+    Mistake(
+        "Block",
         "the stream is dropped",
         "Your dropout acts on the stream itself. Only what a sublayer adds should pass through it.",
         edits={
@@ -349,6 +405,12 @@ MISTAKES = [
     ),
     Mistake(
         "Embeddings",
+        "one position for all",
+        "All the new tokens get the same position. Several may arrive in one call, and each has its own.",
+        edits={"[past:end]": "[past]"},
+    ),
+    Mistake(
+        "Embeddings",
         "positions restart at 0",
         "Your positions restart at 0 in every call, so each generated token would seem to begin the text. What does past tell you?",
         edits={"[past:end]": "[: end - past]"},
@@ -356,8 +418,15 @@ MISTAKES = [
     ),
     Mistake(
         "Embeddings",
+        "positions end too soon",
+        "Your positions start after the past, but end where they would without one. How many does that leave?",
+        edits={"[past:end]": "[past : end - past]"},
+        telltale="three_after_two",
+    ),
+    Mistake(
+        "Embeddings",
         "no check of the context",
-        "Too many tokens do not raise ValueError. Do you check, and does your check count both the past and the new ones?",
+        "Too many tokens do not raise ValueError. Is there a check that raises this very error, and does it count both the past and the new tokens?",
         edits={"end > self.context": "False"},
         telltale="at_the_limit",
         edge_case=True,
@@ -476,6 +545,13 @@ MISTAKES = [
         edge_case=True,
     ),
     Mistake(
+        "GPT",
+        "a new head in every call",
+        "Your blocks are right, but the logits come from random weights that are new in every call. The head has no weights of its own: it is the table of tokens.",
+        edits={HEAD: "x.new_empty(x.shape[-1], self.config.vocab_size).normal_()"},
+        telltale="the_same_call_twice",
+    ),
+    Mistake(
         LOSS,
         "no shift",
         "Each position is scored on its own token, which it can simply copy. Which token should it predict?",
@@ -555,6 +631,13 @@ MISTAKES = [
         "One row works, and several raise an error. If it speaks of a view: once a position is cut from every row, the numbers no longer lie in order in memory.",
         edits={FLAT: "predictions.view(-1, logits.shape[-1])"},
         telltale="one_row_and_three",
+    ),
+    Mistake(
+        LOSS,
+        "positions taken for classes",
+        "Your softmax runs over the positions, not over the vocabulary. If you use torch's cross-entropy, on which axis does it expect the classes?",
+        edits={FLAT: "predictions", TARGETS: "targets"},
+        telltale="as_many_ids_as_predictions",
     ),
     Mistake(
         LOSS,
@@ -647,6 +730,21 @@ MISTAKES = [
         edge_case=True,
     ),
     Mistake(
+        "generate",
+        "samples",
+        "Your tokens are drawn at random. Greedy generation always takes the likeliest one.",
+        edits={CHOICE: "logits[:, -1].softmax(-1).multinomial(1)"},
+        telltale="three_seeds",
+    ),
+    Mistake(
+        "generate",
+        "needs a module",
+        "Your tokens are right, but you use a method or an attribute of the model. It may be a plain function, so only call it.",
+        edits={"pieces, cache = ": "model.eval()\n    pieces, cache = "},
+        telltale="a_module_and_a_function",
+        edge_case=True,
+    ),
+    Mistake(
         COUNT,
         "head counted",
         "You count the table of tokens twice. The head is that same table.",
@@ -731,7 +829,15 @@ BREACHES = [
         "zero keys are padding",
         edits={MASKED: "attn_mask=mask & keys.any(-1)[:, :, None]"},
     ),
-    Breach(ATTENTION, "a mask of -1,000", edits={MASKED: "attn_mask=~mask * x.new_tensor(-1e3)"}),
+    Breach(
+        ATTENTION, "a mask of -1,000,000", edits={MASKED: "attn_mask=~mask * x.new_tensor(-1e6)"}
+    ),
+    Breach(ATTENTION, "a mask in float32", edits=weighted(f"({SCORES} - 1e9 * ~mask).softmax(-1)")),
+    Breach(
+        ATTENTION,
+        "no gradient in evaluation",
+        edits={"(side_by_side),": "(side_by_side if self.training else side_by_side.detach()),"},
+    ),
     Breach(
         ATTENTION,
         "scale capped at a width of 64",
@@ -839,6 +945,26 @@ BREACHES = [
             "self.dropout(self.mlp(": "kept * (self.mlp(",
         },
     ),
+    Breach(
+        "Block",
+        "the mlp reads what was dropped",
+        edits={
+            FIRST_ADD: "x, whole = x + self.dropout(attended), x + attended",
+            "mlp_norm(x)": "mlp_norm(whole)",
+        },
+    ),
+    Breach(
+        "Block",
+        "no dropout on a cache",
+        edits={"self.dropout(attended)": "(attended if cache else self.dropout(attended))"},
+    ),
+    Breach(
+        "Block",
+        "another epsilon",
+        edits={
+            "self.mlp_norm(x)": "F.layer_norm(x, x.shape[-1:], self.mlp_norm.weight, self.mlp_norm.bias, 1e-6)"
+        },
+    ),
     Breach("Block", "always float32", edits={"return x,": "return x.float(),"}),
     Breach("Embeddings", "the past is not checked", edits={"if end >": "if end - past >"}),
     Breach("Embeddings", "another error", edits={"ValueError": "IndexError"}),
@@ -848,6 +974,25 @@ BREACHES = [
         edits={
             "self.tokens(token_ids)": "F.embedding(token_ids, self.tokens.weight, padding_idx=0)"
         },
+    ),
+    Breach(
+        "Embeddings",
+        "positions copied once",
+        edits={
+            "self.positions.weight[": "vars(self).setdefault('table', self.positions.weight.clone())["
+        },
+    ),
+    Breach(
+        "Embeddings",
+        "drops a single feature's axis",
+        edits={
+            f"self.tokens(token_ids) + {ROWS}": f"(self.tokens(token_ids) + {ROWS}).squeeze(-1)"
+        },
+    ),
+    Breach(
+        "Embeddings",
+        "no gradient in evaluation",
+        edits={ROWS: f"({ROWS} if self.training else {ROWS}.detach())"},
     ),
     Breach("Embeddings", "positions do not learn", edits={ROWS: f"{ROWS}.detach()"}),
     Breach(
@@ -904,6 +1049,14 @@ BREACHES = [
     Breach(
         "GPT", "a head copied once", edits={HEAD: f"vars(self).setdefault('head', {HEAD}.clone())"}
     ),
+    Breach(
+        "GPT", "no gradient on a cache", edits={"block(x, ": "block(x.detach() if cache else x, "}
+    ),
+    Breach(
+        "GPT",
+        "a cache means evaluation",
+        edits={"past = 0": "self.train(self.training and not cache)\n        past = 0"},
+    ),
     Breach("GPT", "always float32", edits={"return logits,": "return logits.float(),"}),
     Breach(LOSS, "no gradient", edits={FLAT: f"{FLAT}.detach()"}),
     Breach(LOSS, "always float32", edits={FLAT: f"{FLAT}.float()"}),
@@ -924,7 +1077,18 @@ BREACHES = [
             "    return F.": "    targets = targets.clone()\n    token_ids[:, 0] = -100\n    return F."
         },
     ),
-    Breach("generate", "samples", edits={CHOICE: "logits[:, -1].softmax(-1).multinomial(1)"}),
+    Breach("generate", "chooses by exponentials", edits={"].argmax": "].exp().argmax"}),
+    Breach("generate", "chooses in half precision", edits={"].argmax": "].half().argmax"}),
+    Breach(
+        "generate",
+        "an empty list is no cache",
+        edits={"pieces[-1], cache": f"pieces[-1] if cache else {JOINED}, cache"},
+    ),
+    Breach(
+        "generate",
+        "feeds no tokens",
+        edits={"for _ in": "cache = model(prompt[:, :0])[1]\n        for _ in"},
+    ),
     Breach(
         "generate",
         "first row's token for all",
@@ -983,6 +1147,163 @@ BREACHES = [
         COUNT,
         "asks a module",
         edits={"2 * width": "sum(p.numel() for p in nn.LayerNorm(width).parameters())"},
+    ),
+]
+
+# Known mistakes, written in other styles.
+BREACHES += [
+    Breach(
+        MASK,
+        "a triangle from the corner",
+        like="ignores the past",
+        rewrite="""
+        def cache_mask(new, past):
+            return torch.tensor([[j <= i for j in range(past + new)] for i in range(new)])
+        """,
+    ),
+    Breach(
+        ATTENTION,
+        "einsum with a triangle from the corner",
+        like="a cached query sees only the first key",
+        edits=forward("""
+            q, k, v = self.qkv_proj(x).unflatten(2, (3, self.num_heads, -1)).transpose(1, 3).unbind(2)
+            if cache:
+                k, v = torch.cat([cache[0], k], 2), torch.cat([cache[1], v], 2)
+            scores = torch.einsum("bhid,bhjd->bhij", q, k) * q.size(3) ** -0.5
+            scores = scores.masked_fill(torch.ones_like(scores).tril() == 0, -1e9)
+            mixed = torch.einsum("bhij,bhjd->bihd", scores.softmax(3), v)
+            return self.out_proj(mixed.flatten(2)), (k, v)
+            """),
+    ),
+    Breach(
+        ATTENTION,
+        "head by head, with the weights cut to a triangle",
+        like="mask after the softmax",
+        edits=forward("""
+            q, k, v = (torch.stack(t.chunk(self.num_heads, 2), 1) for t in self.qkv_proj(x).chunk(3, 2))
+            if cache:
+                k, v = torch.cat([cache[0], k], 2), torch.cat([cache[1], v], 2)
+            heads = []
+            for h in range(self.num_heads):
+                weights = torch.softmax(q[:, h] @ k[:, h].mT / q.size(3) ** 0.5, 2)
+                heads.append(weights.tril(k.size(2) - q.size(2)) @ v[:, h])
+            return self.out_proj(torch.cat(heads, 2)), (k, v)
+            """),
+    ),
+    Breach(
+        "Block",
+        "one name for the stream and its norm",
+        like="the stream is normalised",
+        edits=forward("""
+            x = self.attention_norm(x)
+            update, cache = self.attention(x, cache=cache)
+            x = self.mlp_norm(self.dropout(update) + x)
+            return self.dropout(self.mlp(x)) + x, cache
+            """),
+    ),
+    Breach(
+        "Block",
+        "dropout by hand, in either mode",
+        like="dropout in evaluation",
+        edits=forward("""
+            kept = F.dropout(x.new_ones(2, *x.shape), self.dropout.p)
+            update, cache = self.attention(self.attention_norm(x), cache)
+            middle = x + kept[0] * update
+            return middle + kept[1] * self.mlp(self.mlp_norm(middle)), cache
+            """),
+    ),
+    Breach(
+        "Embeddings",
+        "a range from the past to the length",
+        like="positions end too soon",
+        edits=forward("""
+            if past + token_ids.size(1) > self.context:
+                raise ValueError
+            places = torch.arange(past, token_ids.size(1))
+            return self.positions(places)[None] + self.tokens.weight[token_ids]
+            """),
+    ),
+    Breach(
+        "GPT",
+        "a linear layer made on the way",
+        like="a new head in every call",
+        edits=forward("""
+            kept = list(cache or [None] * len(self.blocks))
+            x = self.embeddings(token_ids, cache[0][0].size(-2) if cache else 0)
+            for n, block in enumerate(self.blocks):
+                x, kept[n] = block(x, kept[n])
+            return nn.Linear(x.size(2), self.config.vocab_size)(self.final_norm(x)), kept
+            """),
+    ),
+    Breach(
+        "GPT",
+        "the list updated entry by entry",
+        like="modifies the list",
+        edits=forward("""
+            x = self.embeddings(token_ids, cache[0][0].size(-2) if cache else 0)
+            cache = cache or [None] * len(self.blocks)
+            for n, block in enumerate(self.blocks):
+                x, cache[n] = block(x, cache[n])
+            return F.linear(self.final_norm(x), self.embeddings.tokens.weight), cache
+            """),
+    ),
+    Breach(
+        LOSS,
+        "a loop over every position's own token",
+        like="no shift",
+        rewrite="""
+        def next_token_loss(logits, token_ids):
+            pairs = zip(logits.flatten(0, 1), token_ids.flatten())
+            return torch.stack([scores.logsumexp(0) - scores[token] for scores, token in pairs]).mean()
+        """,
+    ),
+    Breach(
+        LOSS,
+        "exponentials by hand",
+        like="logarithm of a softmax",
+        rewrite="""
+        def next_token_loss(logits, token_ids):
+            chances = logits.exp() / logits.exp().sum(2, keepdim=True)
+            return -chances[:, :-1].gather(2, token_ids[:, 1:, None]).log().mean()
+        """,
+    ),
+    Breach(
+        "generate",
+        "one growing tensor",
+        like="whole text on top of the cache",
+        rewrite="""
+        @torch.no_grad()
+        def generate(model, prompt, max_new_tokens):
+            text, cache = prompt, None
+            while text.size(1) < prompt.size(1) + max_new_tokens:
+                logits, cache = model(text, cache=cache)
+                text = torch.hstack([text, logits[:, -1].topk(1).indices])
+            return text
+        """,
+    ),
+    Breach(
+        "generate",
+        "a first call for the cache alone",
+        like="prompt's last token fed twice",
+        rewrite="""
+        @torch.inference_mode()
+        def generate(model, prompt, max_new_tokens):
+            columns, (_, cache) = list(prompt.T), model(prompt)
+            for _ in range(max_new_tokens):
+                logits, cache = model(columns[-1][:, None], cache)
+                columns.append(logits[:, 0].argmax(1))
+            return torch.stack(columns, 1)
+        """,
+    ),
+    Breach(
+        COUNT,
+        "twelve squares and the norms",
+        like="no biases",
+        rewrite="""
+        def count_parameters(config):
+            d = config.d_model
+            return d * (config.vocab_size + config.context + 2 + config.num_blocks * (12 * d + 4))
+        """,
     ),
 ]
 

@@ -3,12 +3,14 @@
 import pytest
 import torch
 
-from headwork.checks import attempt, changed_arguments, exercise, gradients
+from headwork.checks import changed_arguments, exercise, gradients
 
 from probes import (
     LOGITS,
     OUTPUT,
+    SMALL,
     Recorder,
+    attempting,
     counting,
     demand_tokens,
     demand_use_of_the_cache,
@@ -30,6 +32,7 @@ GRADIENTS = {"rtol": 1e-3, "atol": 1e-3}
 ATTENTION_PARTS = ["qkv_proj", "out_proj"]
 BLOCK_PARTS = ["attention_norm", "mlp_norm", "mlp.0", "mlp.2"]
 BLOCK_PARTS += [f"attention.{part}" for part in ATTENTION_PARTS]
+GPT_PARTS = ["final_norm", *(f"blocks.{n}.{part}" for n in range(2) for part in BLOCK_PARTS)]
 
 
 def weights_of(module, parts):
@@ -41,16 +44,23 @@ def in_float64(cache):
     return tuple(tensor.double() for tensor in cache)
 
 
-def continuing(module, first, second, third):
-    """One cache continued in two ways, then further, and then a fresh start."""
-    start = module(first)
-    one, other = module(second, start[1]), module(third, cache=start[1])
+def continuing(draw, module, first, second, third):
+    """In evaluation: one cache continued in two ways, then further, and then a fresh start."""
+    with torch.no_grad():
+        module.eval()(first)  # nothing may be kept of the weights that it had then
+        start = draw.fill(module)(first)
+        one, other = module(second, start[1]), module(third, cache=start[1])
+        calls = {
+            "the first call": start,
+            "one continuation": one,
+            "another continuation": other,
+            "a later call": module(third, one[1]),
+            "a fresh start": module(second, None),
+        }
     return {
-        "the first call": start,
-        "one continuation": one,
-        "another continuation": other,
-        "the first continuation, continued": module(third, one[1]),
-        "a fresh start": module(second, None),
+        f"{call}'s {part}": value
+        for call, returned in calls.items()
+        for part, value in zip(OUTPUT, returned, strict=True)
     }
 
 
@@ -106,40 +116,48 @@ def test_a_long_text_and_wide_heads(check, draw):
     check.matches_reference(through_attention(draw, draw(1, 3, 72), num_heads=1), OUTPUT)
 
 
-@exercise(ATTENTION, weight=0.5)
-def test_zeros_and_large_scores(check, draw):
-    """A key of zeros is no padding, and a later token stays hidden however well it matches."""
+@exercise(ATTENTION, weight=0.25)
+def test_zeros_are_no_padding(check, draw):
+    """A key or an input of zeros is a token like any other."""
     keys, values = drawn_cache(draw, 6)
     keys[:, :, 2], values[:, :, 2] = 0, 0
     x = draw(2, 5, 12)
     x[:, 1] = 0
     check.matches_reference(through_attention(draw, x, (keys, values)), OUTPUT)
-    # Scores in the thousands need float64 to be the same in any order of arithmetic.
-    large = draw(2, 5, 12, scale=150, dtype=torch.float64)
-    check.matches_reference(through_attention(draw, large), OUTPUT, rtol=1e-2, atol=1e-1)
+
+
+@exercise(ATTENTION, weight=0.5)
+def test_extreme_scores(check):
+    """Scores may reach ±1,000,000, and a later token stays hidden however well it matches."""
+    x = torch.tensor([[[1000.0], [-1000], [-900], [500]]])
+
+    def probe(impl):
+        layer = impl.CausalSelfAttention(1, 1).requires_grad_(False)
+        # The first token scores -1,000,000 with itself, and 1,000,000 with the second.
+        layer.qkv_proj.weight[:] = torch.tensor([[-1], [1], [0.001]])
+        layer.qkv_proj.bias[:], layer.out_proj.weight[:], layer.out_proj.bias[:] = 0, 1, 0
+        return layer(x)
+
+    check.matches_reference(probe, OUTPUT)
 
 
 @exercise(ATTENTION, weight=1.5)
 def test_the_attention_continues_its_own_cache(check, draw):
     """One cache can be continued in two ways, in evaluation too, and nothing else is kept."""
     first, second, third = draw(2, 5, 12), draw(2, 2, 12), draw(2, 1, 12)
-
-    def probe(impl):
-        layer = draw.fill(impl.CausalSelfAttention(12, 3)).eval()
-        with torch.no_grad():
-            return continuing(layer, first, second, third)
-
-    check.matches_reference(probe)
+    check.matches_reference(
+        lambda impl: continuing(draw, impl.CausalSelfAttention(12, 3), first, second, third)
+    )
 
 
 @exercise(ATTENTION)
 @pytest.mark.parametrize("past", [None, 3])
 def test_attention_gradients(check, draw, past):
-    """Gradients reach the input and both projections."""
+    """Gradients reach the input and both projections, in evaluation too."""
     x, cache = draw(2, 4, 6), past and drawn_cache(draw, past, d_head=2)
 
     def probe(impl):
-        layer = draw.fill(impl.CausalSelfAttention(6, 3))
+        layer = draw.fill(impl.CausalSelfAttention(6, 3)).train(cache is None)
         output, _ = layer(x.requires_grad_(), cache)
         return gradients(output, {"x": x} | weights_of(layer, ATTENTION_PARTS))
 
@@ -148,11 +166,13 @@ def test_attention_gradients(check, draw, past):
 
 @exercise(ATTENTION, weight=0.5)
 def test_attention_in_any_dtype_and_layout(check, draw):
-    """A float64 layer gives float64 results, and inputs may have any memory layout."""
+    """Results are float64 or bfloat16 if the inputs are, and inputs may have any memory layout."""
     x = draw(5, 2, 12, dtype=torch.float64).transpose(0, 1)
     cache = tuple(draw(2, 6, 3, 4, dtype=torch.float64).transpose(1, 2) for _ in range(2))
     check.matches_reference(through_attention(draw, x), OUTPUT, **FLOAT64)
     check.matches_reference(through_attention(draw, x, cache), OUTPUT, **FLOAT64)
+    # Bfloat16 keeps two or three digits, so this is about the dtype and not about the values.
+    check.matches_reference(through_attention(draw, x.bfloat16()), OUTPUT, atol=1)
 
 
 @exercise(ATTENTION, weight=0.5, supporting=True)
@@ -166,10 +186,10 @@ def test_the_attention_leaves_its_arguments_alone(check, draw):
 
 @exercise("Block")
 def test_blocks_of_other_sizes(check, draw):
-    """Any batch and number of tokens works, 1 included, and float64 stays float64."""
+    """Any batch, number of tokens and memory layout works, and float64 stays float64."""
     cache = drawn_cache(draw, 4, batch=1, heads=1, d_head=8)
     check.matches_reference(through_block(draw, draw(1, 1, 8), cache, num_heads=1), OUTPUT)
-    x, cache = draw(2, 3, 12, dtype=torch.float64), in_float64(drawn_cache(draw, 1))
+    x, cache = draw(3, 2, 12, dtype=torch.float64).transpose(0, 1), in_float64(drawn_cache(draw, 1))
     check.matches_reference(through_block(draw, x, cache), OUTPUT, **FLOAT64)
 
 
@@ -177,33 +197,33 @@ def test_blocks_of_other_sizes(check, draw):
 def test_a_block_continues_its_own_cache(check, draw):
     """In evaluation there is no dropout, and one cache can be continued in two ways."""
     first, second, third = draw(2, 5, 12), draw(2, 2, 12), draw(2, 1, 12)
-
-    def probe(impl):
-        block = draw.fill(impl.Block(12, 3, dropout=0.3)).eval()
-        with torch.no_grad():
-            return continuing(block, first, second, third)
-
-    check.matches_reference(probe)
+    check.matches_reference(
+        lambda impl: continuing(draw, impl.Block(12, 3, dropout=0.3), first, second, third)
+    )
 
 
 @exercise("Block")
 def test_block_gradients(check, draw):
-    """Gradients reach the input and every weight."""
+    """Gradients reach the input and every weight, in training and in evaluation."""
     x, cache = draw(2, 4, 6), drawn_cache(draw, 3, d_head=2)
 
-    def probe(impl):
-        block = draw.fill(impl.Block(6, 3))
-        output, _ = block(x.requires_grad_(), cache)
-        return gradients(output, {"x": x} | weights_of(block, BLOCK_PARTS))
+    def learning(training, cache):
+        def probe(impl):
+            block = draw.fill(impl.Block(6, 3)).train(training)
+            output, _ = block(x.requires_grad_(), cache)
+            return gradients(output, {"x": x} | weights_of(block, BLOCK_PARTS))
 
-    check.matches_reference(probe, **GRADIENTS)
+        return probe
+
+    check.matches_reference(learning(True, None), **GRADIENTS)
+    check.matches_reference(learning(False, cache), **GRADIENTS)
 
 
 @exercise("Block", weight=0.5)
 @pytest.mark.parametrize("silent", ["attention.out_proj", "mlp.2"])
 def test_dropout_acts_on_a_sublayers_result(check, draw, silent):
     """With one sublayer silenced, each number that the other adds is dropped, or scaled up."""
-    x = draw(2, 5, 12)
+    x = draw(2, 5, 12, scale=0.02)  # so small that a norm's epsilon shows
 
     def probe(impl):
         block = draw.fill(impl.Block(12, 3, dropout=0.2))
@@ -217,9 +237,30 @@ def test_dropout_acts_on_a_sublayers_result(check, draw, silent):
 
 
 @exercise("Block", weight=0.5)
+def test_the_mlp_reads_what_dropout_left(check, draw):
+    """The mlp reads the stream, which holds only what dropout left of the attention's result."""
+    x = draw(2, 5, 12)
+
+    def probe(impl):
+        block = draw.fill(impl.Block(12, 3, dropout=0.2))
+        # The attention adds only to the first six features, and the mlp only to the others.
+        for part, silent in ("attention.out_proj", slice(6, 12)), ("mlp.2", slice(6)):
+            for weight in weights_of(block, [part]).values():
+                weight.data[silent] = 0
+        output, _ = block(x)
+        stream = torch.cat([output[..., :6], x[..., 6:]], dim=-1)
+        return output - stream, block.mlp(block.mlp_norm(stream))
+
+    added, whole = check.run(probe)
+    check.that(added.any(), "the mlp added nothing")
+    check.equal(added, torch.where(added.abs() < 1e-5, 0, whole / 0.8), "what the mlp added")
+
+
+@exercise("Block", weight=1.5)
 def test_dropout_draws_afresh(check, draw):
     """Dropout has the given rate, and draws anew for each sublayer, call, row and position."""
-    x, seed = torch.zeros(8, 8, 32), draw.seed()
+    x, seed = torch.zeros(4, 8, 32), draw.seed()
+    cache = drawn_cache(draw, 2, batch=4, heads=1, d_head=32)
 
     def probe(impl):
         torch.manual_seed(seed)
@@ -228,7 +269,7 @@ def test_dropout_draws_afresh(check, draw):
         for last, constant in (block.attention.out_proj, 0.75), (block.mlp[2], 1.5):
             last.weight.data.zero_()
             last.bias.data.fill_(constant)
-        return torch.stack([block(x)[0], block(x)[0]])
+        return torch.stack([block(x, given)[0] for given in (None, None, cache, cache)])
 
     sums = check.run(probe).round().long()
     for what, kept in ("the attention's", sums % 2 == 1), ("the mlp's", sums // 2 == 1):
@@ -254,10 +295,10 @@ def test_a_block_leaves_its_arguments_alone(check, draw):
 
 @exercise("Embeddings", weight=2)
 def test_embeddings_of_other_sizes(check, draw):
-    """One row or one token works, anywhere in a context of any length, and id 0 is a token."""
-    check.matches_reference(embedding(draw, torch.tensor([[0]]), past=13))
+    """One row, token or feature works, anywhere in a context of any length, and id 0 is a token."""
+    check.matches_reference(embedding(draw, torch.tensor([[0]]), past=13, d_model=1))
     check.matches_reference(embedding(draw, torch.tensor([[0, 16, 0, 0], [5, 5, 0, 1]]), past=1))
-    check.matches_reference(embedding(draw, draw.integers(0, 17, 15, 14), past=0))
+    check.matches_reference(embedding(draw, draw.integers(0, 17, 14, 15).T, past=0))
     check.matches_reference(embedding(draw, draw.integers(0, 17, 3, 2), 1_090, context=1_100))
 
 
@@ -265,11 +306,8 @@ def test_embeddings_of_other_sizes(check, draw):
 def test_every_way_to_overflow(check, draw):
     """Too many tokens raise ValueError, whether they are new or past."""
     for new, past in (15, 0), (2, 13), (1, 14), (3, 40):
-        check.matches_reference(attempting(embedding(draw, draw.integers(0, 17, 2, new), past)))
-
-
-def attempting(probe):
-    return lambda impl: attempt(lambda: probe(impl))
+        probe = embedding(draw, draw.integers(0, 17, 2, new), past)
+        check.matches_reference(attempting(probe, new, past))
 
 
 @exercise("Embeddings")
@@ -280,9 +318,9 @@ def test_embedding_gradients(check, draw):
     def probe(impl):
         layer = draw.fill(impl.Embeddings(5, 7, 4))
         tables = {"tokens": layer.tokens.weight, "positions": layer.positions.weight}
-        return gradients(layer(token_ids, past), tables)
+        return [gradients(layer.train(mode)(token_ids, past), tables) for mode in (True, False)]
 
-    check.matches_reference(probe)
+    check.matches_reference(probe, ("in training", "in evaluation"))
 
 
 @exercise("Embeddings", weight=0.5)
@@ -291,8 +329,10 @@ def test_embeddings_keep_nothing(check, draw):
     token_ids = draw.integers(0, 17, 2, 5)
 
     def probe(impl):
-        layer = draw.fill(impl.Embeddings(17, 14, 6)).double().eval()
+        layer = impl.Embeddings(17, 14, 6).eval()
         with torch.no_grad():
+            layer(token_ids)  # nothing may be kept of the weights that it had then
+            draw.fill(layer).double()
             results = [layer(token_ids[:1], past=3), layer(token_ids), layer(token_ids, 3)]
             return results, changed_arguments(layer, token_ids=token_ids, past=3)
 
@@ -313,42 +353,45 @@ def test_models_of_other_sizes(check, draw, sizes):
 def test_a_model_continues_its_own_cache(check, draw):
     """In evaluation there is no dropout, and one cache can be continued in two ways."""
     first, second, third = (draw.integers(0, 17, 2, new) for new in (5, 2, 1))
-
-    def probe(impl):
-        model = filled_gpt(draw, impl, dropout=0.3).eval()
-        with torch.no_grad():
-            return continuing(model, first, second, third)
-
-    check.matches_reference(probe)
+    check.matches_reference(
+        lambda impl: continuing(draw, impl.GPT(impl.Config(*SMALL, 0.3)), first, second, third)
+    )
 
 
 @exercise("GPT", weight=0.5)
 def test_only_the_blocks_drop(check, draw):
-    """In training the blocks' dropout acts, and there is no other."""
+    """In training the blocks' dropout acts, on top of a cache too, and there is no other."""
     token_ids = draw.integers(0, 17, 2, 5)
-    check.matches_reference(lambda impl: filled_gpt(draw, impl, dropout=1.0)(token_ids), LOGITS)
+    for cache in None, drawn_caches(draw, 6):
+        check.matches_reference(through_gpt(draw, token_ids, cache, dropout=1.0), LOGITS)
 
 
 @exercise("GPT", weight=1.5)
 def test_model_gradients(check, draw):
     """Gradients reach every weight, and the table of tokens through both of its uses."""
-    token_ids = draw.integers(0, 5, 2, 4)
-    parts = ["final_norm", *(f"blocks.{n}.{part}" for n in range(2) for part in BLOCK_PARTS)]
+    token_ids, sizes = draw.integers(0, 5, 2, 4), (7, 8, 6, 3, 2)
+    cache = [in_float64(pair) for pair in drawn_caches(draw, 3, sizes=sizes)]
 
-    def probe(impl):
-        # In float64, because a norm's gradient is large when its input happens to be small.
-        model = filled_gpt(draw, impl, (7, 5, 6, 3, 2)).double()
-        tables = model.embeddings.tokens.weight, model.embeddings.positions.weight
-        weights = dict(zip(("tokens", "positions"), tables, strict=True)) | weights_of(model, parts)
-        return gradients(model(token_ids)[0], weights)
+    def learning(training, cache):
+        def probe(impl):
+            # In float64, because a norm's gradient is large when its input happens to be small.
+            model = filled_gpt(draw, impl, sizes).double().train(training)
+            tables = {
+                "tokens": model.embeddings.tokens.weight,
+                "positions": model.embeddings.positions.weight,
+            }
+            return gradients(model(token_ids, cache)[0], tables | weights_of(model, GPT_PARTS))
 
-    check.matches_reference(probe, **GRADIENTS)
+        return probe
+
+    check.matches_reference(learning(True, None), **GRADIENTS)
+    check.matches_reference(learning(False, cache), **GRADIENTS)
 
 
 @exercise("GPT", weight=0.5)
 def test_the_head_stays_tied(check, draw):
     """When the table of tokens changes, the head changes with it, and float64 stays float64."""
-    token_ids, table = draw.integers(0, 17, 2, 5), draw(17, 12)
+    token_ids, table = draw.integers(0, 17, 5, 2).T, draw(17, 12)
 
     def probe(impl):
         model = filled_gpt(draw, impl).double()
@@ -365,7 +408,8 @@ def test_the_models_context_is_a_limit(check, draw):
     """Tokens may fill the context of 14, and more raise ValueError."""
     for new, past in (14, None), (15, None), (2, 12), (2, 13), (1, 14):
         cache = past and drawn_caches(draw, past, batch=1)
-        check.matches_reference(attempting(through_gpt(draw, draw.integers(0, 17, 1, new), cache)))
+        probe = through_gpt(draw, draw.integers(0, 17, 1, new), cache)
+        check.matches_reference(attempting(probe, new, past))
 
 
 @exercise("GPT", weight=0.5, supporting=True)
@@ -449,6 +493,26 @@ def test_few_new_tokens(check, draw):
     prompt = draw.integers(1, 23, 4, 3)
     demand_tokens(check, generating(prompt, max_new_tokens=0))
     demand_tokens(check, generating(prompt, max_new_tokens=1))
+
+
+@exercise("generate", weight=0.5)
+def test_any_function_is_a_model(check, draw):
+    """The model may be a plain function, with logits far from 0 and a cache that stays empty."""
+    prompt = draw.integers(0, 23, 2, 4)
+
+    def probe(impl):
+        fed = []
+
+        def model(token_ids, cache=None):
+            fed.append(token_ids.clone())
+            ranks = (torch.arange(23) - token_ids[..., None] - 5) % 23
+            return -300 - ranks / 64, []
+
+        return impl.generate(model, prompt, 6), fed
+
+    tokens, fed = demand_tokens(check, probe)
+    count, length = sum(piece.shape[1] for piece in fed), tokens.shape[1]
+    check.that(count <= length, f"the model was fed {count} tokens for a text of {length}")
 
 
 @exercise("generate", weight=0.5)
