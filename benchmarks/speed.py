@@ -1,10 +1,11 @@
 """Headwork's speed and memory, each beside its rival in one run on the same cores.
 
-python benchmarks/speed.py throughput scale watch platform
+python benchmarks/speed.py throughput scale watch platform loops
 """
 
 import argparse
 import itertools
+import json
 import os
 import statistics
 import subprocess
@@ -22,7 +23,7 @@ import psutil
 from headwork.audit.samples import generated_submissions
 from headwork.cli.common import default_jobs
 from headwork.course import find_course
-from headwork.release.build import build
+from headwork.files import write_atomically
 
 COURSE = find_course(Path(__file__).parents[1])
 ATTENTION = COURSE.assignment("attention")
@@ -56,6 +57,13 @@ def measure(command: Command, every: float = 1.0) -> Cost:
             continue
 
 
+def build(name: str, out: Path) -> Path:
+    """In another process: if this one held torch, it would take a share of the measured pages."""
+    command = BIN / "headwork", "build", name, "--out", out, "--seed", "7"
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, cwd=COURSE.root)
+    return out / name
+
+
 def make_class(folder: Path, size: int) -> list[Path]:
     folder.mkdir()
     paths = [folder / f"generated-{number:04}.py" for number in range(size)]
@@ -85,7 +93,7 @@ def seconds_each(paths: list[Path], command: Callable[[Path], Command], ok: set[
 def throughput(scratch: Path, options: argparse.Namespace) -> None:
     paths = make_class(scratch / "class", 300)
     sample = paths[:: len(paths) // options.rivals]
-    bundle = build(COURSE, ATTENTION, scratch, 7) / "autograder.zip"
+    bundle = build("attention", scratch) / "autograder.zip"
     tests = ATTENTION.public / "test_public.py", ATTENTION.staff_folder / "test_hidden.py"
     plugins = "-p", "headwork.student.plugin", "-p", "pytest_timeout", "-p", "no:cacheprovider"
     ours = grade(scratch / "class").seconds / len(paths)
@@ -112,7 +120,7 @@ def scale(scratch: Path, options: argparse.Namespace) -> None:
 
 
 def watch(scratch: Path, options: argparse.Namespace) -> None:
-    zipfile.ZipFile(build(COURSE, ATTENTION, scratch, 7) / "student.zip").extractall(scratch / "s")
+    zipfile.ZipFile(build("attention", scratch) / "student.zip").extractall(scratch / "s")
     for without, pause in (("", 0.5), ("fork", 6)):
         (scratch / "s/attention.py").write_text(ATTENTION.starter, encoding="utf-8")
         delays = []
@@ -140,17 +148,50 @@ def watch(scratch: Path, options: argparse.Namespace) -> None:
         print(f"{name}: {time.monotonic() - start:.2f} s")
 
 
+def as_on_gradescope(bundle: Path, name: str, source: str) -> Cost:
+    with tempfile.TemporaryDirectory() as scratch:
+        root = Path(scratch)
+        zipfile.ZipFile(bundle).extractall(root / "source")
+        settings = root / "source/otter_config.json"
+        settings.write_text(
+            json.dumps(json.loads(settings.read_text()) | {"autograder_dir": scratch})
+        )
+        write_atomically(root / "submission" / f"{name}.py", source)
+        cost = measure([sys.executable, root / "source/run_otter.py"], every=0.1)
+        results = json.loads((root / "results/results.json").read_text())
+        print(f"{name}: scores {results['score']:g}")
+        return cost
+
+
 def platform(scratch: Path, options: argparse.Namespace) -> None:
-    """Each assignment's bundle under Otter, with its solution."""
+    """Each assignment's bundle, with its solution."""
     for name, assignment in COURSE.assignments.items():
-        bundle = build(COURSE, assignment, scratch, 7) / "autograder.zip"
-        command = BIN / "otter", "run", "-a", bundle, "-o", scratch, assignment.solution_path
-        cost = measure(command, every=0.1)
-        print(f"{name}: {cost.cpu:.0f} s of CPU, {cost.megabytes:.0f} MB")
+        bundle = build(name, scratch) / "autograder.zip"
+        otter = BIN / "otter", "run", "-a", bundle, "-o", scratch, assignment.solution_path
+        costs = {
+            "as on Gradescope": as_on_gradescope(bundle, name, assignment.solution.source),
+            "otter run": measure(otter, every=0.1),
+        }
+        for way, cost in costs.items():
+            print(f"  {way}: {cost.cpu:.0f} s of CPU, {cost.megabytes:.0f} MB")
+
+
+def loops(scratch: Path, options: argparse.Namespace) -> None:
+    """The slowest submission: every function loops, in the assignment with the longest limits."""
+    name, assignment = max(
+        COURSE.assignments.items(),
+        key=lambda item: sum(
+            item[1].seconds_for(each) * (2 if item[1].used_by(each) else 1)
+            for each in item[1].exercises
+        ),
+    )
+    source = assignment.starter.replace("raise NotImplementedError", "while True: pass")
+    cost = as_on_gradescope(build(name, scratch) / "autograder.zip", name, source)
+    print(f"  every function loops: {cost.cpu:.0f} s of CPU, {cost.megabytes:.0f} MB")
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (throughput, scale, watch, platform)}
+    parts = {part.__name__: part for part in (throughput, scale, watch, platform, loops)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--rivals", type=int, default=300, help="submissions to time the rivals on")

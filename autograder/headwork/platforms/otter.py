@@ -1,8 +1,6 @@
 """The Otter plugin. Otter's kernel is given an empty notebook, and Headwork does the grading."""
 
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -10,30 +8,10 @@ import nbformat
 from otter.plugins import AbstractOtterPlugin
 from otter.test_files import ExceptionTestFile, TestCase, TestCaseResult
 
-from headwork.platforms.bundle import FOLDER, IN_OTTER_ZIP
+from headwork.platforms.bundle import FOLDER
 from headwork.platforms.rows import rows_of, summary_of
+from headwork.platforms.workdir import HANDED_IN, RESULT, grade_handed_in, put_aside
 from headwork.result import Result, load_result
-
-HANDED_IN, RESULT = "handed_in", "results/headwork.json"
-# In a new process, so that the bundle's own engine grades even where another is installed.
-_GRADE = """
-import sys
-from pathlib import Path
-bundle, submission, output = map(Path, sys.argv[1:])
-sys.path.insert(0, str(bundle))
-from headwork.platforms.bundle import open_bundle
-from headwork.result import save_result
-save_result(open_bundle(bundle).grade(submission), output)
-"""
-
-
-def put_aside(root: Path, keep: tuple[str, ...] = ()) -> None:
-    """Move the student's files out of Otter's way. It would unpickle a ``.OTTER_LOG``."""
-    aside = root / HANDED_IN
-    aside.mkdir()
-    for path in list((root / "submission").iterdir()):
-        if path.name not in keep:
-            shutil.move(path, aside / path.name)
 
 
 class HeadworkPlugin(AbstractOtterPlugin):  # type: ignore[misc]
@@ -47,16 +25,13 @@ class HeadworkPlugin(AbstractOtterPlugin):  # type: ignore[misc]
         if not (self.root / HANDED_IN).exists():
             put_aside(self.root, keep=("tests", "__init__.py"))
         Path(self.submission_path).write_text(nbformat.writes(nbformat.v4.new_notebook()))
-        # Without Landlock, file modes are all that keep an unprivileged process out.
-        for folder in ("source", "results"):
-            (self.root / folder).chmod(0o700)
 
     def before_execution(self, submission: Any) -> Any:
         return nbformat.v4.new_notebook()
 
     def after_grading(self, results: Any) -> None:
-        paths = self.root / "source" / IN_OTTER_ZIP, self.root / HANDED_IN, self.root / RESULT
-        subprocess.run([sys.executable, "-P", "-c", _GRADE, *paths], check=True, cwd=self.root)
+        if not (self.root / RESULT).exists():  # the bundle's run_otter.py grades beforehand
+            grade_handed_in(self.root)
         result = load_result(self.root / RESULT)
         results.clear_results()
         results.results.update(_test_files(result))
