@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from headwork.errors import UserError
+from headwork.errors import UserError, require_format
 from headwork.files import write_atomically
 
 FORMAT = 1
@@ -101,6 +101,5 @@ def load_result(path: Path) -> Result:
         result = msgspec.json.decode(path.read_bytes(), type=Result)
     except msgspec.DecodeError as error:
         raise UserError(f"{path} is not a result ({error}); delete it to regrade.") from error
-    if result.format > FORMAT:
-        raise UserError(f"{path} has format {result.format}; upgrade Headwork to read it.")
+    require_format(path, result.format, FORMAT)
     return result

@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from headwork.batch.overrides import Override
-from headwork.errors import UserError
+from headwork.errors import UserError, require_format
 from headwork.files import write_atomically
 from headwork.result import Result, load_result, save_result
 
@@ -50,8 +50,7 @@ def settle(
             old = msgspec.json.decode(path.read_bytes(), type=Settings)
         except msgspec.DecodeError as error:
             raise UserError(f"{path} is damaged ({error}); choose another --out.") from error
-    if old.format > FORMAT:
-        raise UserError(f"{path} has format {old.format}; upgrade Headwork to read it.")
+    require_format(path, old.format, FORMAT)
     if old.assignment != assignment:
         raise UserError(f"{root} holds the grades for {old.assignment}; choose another --out.")
     kept = old.overrides if overrides is None else tuple(overrides)

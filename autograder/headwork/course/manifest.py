@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from headwork.errors import UserError
+from headwork.errors import UserError, require_format
 from headwork.files import read_text
 
 FORMAT = 1
@@ -49,8 +49,7 @@ def read_manifest(path: Path) -> Manifest:
         manifest = msgspec.toml.decode(read_text(path), type=Manifest)
     except msgspec.DecodeError as error:
         raise UserError(f"{path} is malformed ({error}); correct it and try again.") from error
-    if manifest.format > FORMAT:
-        raise UserError(f"{path} has format {manifest.format}; upgrade Headwork to read it.")
+    require_format(path, manifest.format, FORMAT)
     names = [exercise.name for exercise in manifest.exercises]
     for position, exercise in enumerate(manifest.exercises):
         if exercise.name in names[:position]:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from headwork.course import Assignment, load_library
-from headwork.errors import UserError
+from headwork.errors import UserError, require_format
 from headwork.sandbox import wire
 from headwork.sandbox.probes import reference_module, run_packed
 
@@ -84,8 +84,7 @@ class RecordedAnswers:
             recordings = msgspec.msgpack.decode(path.read_bytes(), type=Recordings)
         except (OSError, msgspec.DecodeError) as error:
             raise UserError(f"{path} is damaged; unpack student.zip again.") from error
-        if recordings.format > FORMAT:
-            raise UserError(f"{path} has format {recordings.format}; upgrade Headwork to read it.")
+        require_format(path, recordings.format, FORMAT)
         self.symptoms = recordings.symptoms
         self._outputs = recordings.outputs
 

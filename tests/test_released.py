@@ -1,0 +1,34 @@
+"""What a released Headwork wrote still opens, whole.
+
+Each zip in ``released/`` holds a course from ``new``, its bundle, a generated class of two, and
+that class's output folder, with one override. Add a zip for each new format, and never edit one.
+"""
+
+import json
+
+import msgspec
+import pytest
+
+from headwork.result import load_result
+
+from support import ROOT, grades, headwork, unzip
+
+
+@pytest.fixture(params=sorted(ROOT.glob("tests/released/*.zip")), ids=lambda path: path.stem)
+def old(request, tmp_path):
+    return unzip(request.param, tmp_path)
+
+
+def test_a_result_loses_nothing(old):
+    path = old / "grades/results/wrong.json"
+    assert json.loads(msgspec.json.encode(load_result(path))) == json.loads(path.read_bytes())
+
+
+@pytest.mark.parametrize("source", [("--course", "course"), ("--bundle", "autograder.zip")])
+def test_a_regrade_keeps_the_seed_the_overrides_and_the_scores(old, source):
+    before = grades(old / "grades")
+    (old / "grades/grades.csv").unlink()
+    said = headwork("grade", "demo", "class", "--out", "grades", *source, cwd=old).stdout
+    assert "Seed 7" in said
+    assert grades(old / "grades") == before
+    assert before["wrong"]["adjustment"] == "5"
