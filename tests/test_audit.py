@@ -46,6 +46,7 @@ def test_a_new_assignment_passes_and_a_weakened_one_exits_1(tmp_path):
         ("test_hidden.py", "check.unchanged(", "check.run(", "'in place' loses no points"),
         ("alternatives/loop.py", "len(row)", "5", "alternatives/loop.py fails centre"),
         ("mistakes.py", '"dim=0"', '"dim=(0, 1)"', "is diagnosed as 'across the batch'"),
+        ("mistakes.py", '"in place",', '"in place", like="the sum",', "None, not as 'the sum'"),
         ("mistakes.py", "EQUIVALENT = {}", "EQUIVALENT = {'centre: x': 'y'}", "no such mutant"),
         ("README.md", "Say here", "x - torch.mean(x,  dim=-1, keepdim=True)", "README.md holds"),
         ("demo.py", "-1.,  3.", "-1.,  4.", "the example in centre fails"),

@@ -4,7 +4,7 @@ import pytest
 import torch
 from scipy.stats import binom, hypergeom
 
-from headwork.checks import Draw, attempt, changed_arguments, gradients
+from headwork.checks import Check, Draw, attempt, changed_arguments, gradients
 from headwork.checks.bounds import FALSE_ALARM, plausible
 from headwork.checks.compare import Tolerance, first_difference
 
@@ -56,6 +56,16 @@ def test_the_first_difference_is_put_in_words(actual, expected, words):
 
 def test_a_score_may_be_a_tensor():
     assert first_difference(torch.tensor(0.5), 0.5, Tolerance()) is None
+
+
+def test_inputs_are_shown_as_shapes_and_plain_data():
+    x, cache = torch.ones(2, 3), [(torch.ones(1, 2), torch.ones(3, 4))]
+    vocab, limit, seed, steps = {"a": 1}, 0, 99, (len, abs)
+    weights = {"bias": torch.ones(2)}
+    check = Check(student=lambda probe: ["x", "x"], both=None)
+    with pytest.raises(AssertionError, match=r"modified x$"):
+        check.unchanged(lambda impl: (x, cache, vocab, limit, seed, steps, weights))
+    assert check.inputs() == "x 2×3, cache 1×2 and 3×4, vocab={'a': 1}, limit=0"
 
 
 def test_helpers_for_probes():

@@ -2,6 +2,7 @@
 
 import dis
 import inspect
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor
 
 from headwork.checks.bounds import plausible
-from headwork.checks.compare import Tolerance, describe, first_difference, shape_of
+from headwork.checks.compare import Tolerance, describe, first_difference, leaves, shape_of
 from headwork.checks.probing import Probe
 
 _DEFAULT = Tolerance()
@@ -83,7 +84,7 @@ class Check:
     def unchanged(self, probe: Probe) -> None:
         """Demand that a probe which returns ``changed_arguments(...)`` names none."""
         changed = self.run(probe)
-        self.that(changed == [], f"the call modified {', '.join(changed)}")
+        self.that(changed == [], f"the call modified {', '.join(dict.fromkeys(changed))}")
 
     def on_device(self, probe: Probe) -> None:
         """Demand that a probe which returns ``left_on_the_cpu(...)`` names no call."""
@@ -111,7 +112,7 @@ class Check:
         )
 
     def inputs(self) -> str:
-        """The latest probe's inputs: the tensors, numbers and lists that it closes over."""
+        """The latest probe's inputs: the tensors and plain data that it closes over."""
         if not inspect.isfunction(self._probe):
             return ""
         shown, values = [], inspect.getclosurevars(self._probe).nonlocals
@@ -120,10 +121,15 @@ class Check:
         )
         for name in dict.fromkeys([*mentioned, *values]):
             value = values.get(name)
-            if isinstance(value, Tensor):
-                shown.append(f"{name} {shape_of(value)}")
-            elif isinstance(value, list | tuple) and value and all(map(torch.is_tensor, value)):
-                shown.append(f"{name} {' and '.join(map(shape_of, value[:4]))}")
-            elif isinstance(value, int | float | str | list | tuple | set) and "seed" not in name:
+            parts = list(itertools.islice(leaves(value), 100))
+            if isinstance(value, dict) and any(map(torch.is_tensor, parts)):
+                continue  # weights
+            if parts and all(map(torch.is_tensor, parts)):
+                shown.append(f"{name} {' and '.join(map(shape_of, parts[:4]))}")
+            elif value is not None and "seed" not in name and not any(map(_is_opaque, parts)):
                 shown.append(f"{name}={describe(value)}")
         return ", ".join(shown)
+
+
+def _is_opaque(value: object) -> bool:
+    return not isinstance(value, int | float | str | Tensor | None)

@@ -2,14 +2,14 @@
 
 import math
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 _brief = reprlib.Repr()
-_brief.maxlist = _brief.maxtuple = 14
+_brief.maxlist = _brief.maxtuple = _brief.maxset = _brief.maxdict = 14
 _brief.maxstring = _brief.maxother = 70
 
 
@@ -49,9 +49,18 @@ def describe(value: Any) -> str:
         return f"a tensor of shape {shape_of(value)}"
     if isinstance(value, float):
         return f"{value:.6g}" if value % 1 else repr(value)
-    if isinstance(value, list | tuple) and any(isinstance(item, Tensor) for item in value):
+    if isinstance(value, list | tuple) and any(map(torch.is_tensor, leaves(value))):
         return f"a sequence of {len(value)} with tensors in it"
     return _brief.repr(value)
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """All that lies inside nested lists, tuples, sets and dicts' values."""
+    if isinstance(value, list | tuple | set | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from leaves(item)
+    else:
+        yield value
 
 
 def shape_of(tensor: Tensor) -> str:
@@ -94,7 +103,7 @@ def _list_difference(
     actual: Any, expected: Sequence[Any], tolerance: Tolerance, name: str, names: Sequence[str]
 ) -> str | None:
     if not isinstance(actual, list | tuple) or (names and len(actual) != len(expected)):
-        wanted = f"({', '.join(names)})" if names else "a list"
+        wanted = f"({', '.join(names)})" if names else f"a sequence of {len(expected)}"
         return f"{name} is {describe(actual)}; expected {wanted}"
     if len(actual) != len(expected):
         shown = describe(actual)

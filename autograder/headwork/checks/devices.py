@@ -13,6 +13,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._device import DeviceContext
 from torch.utils.weak import WeakIdKeyDictionary
 
+from headwork.checks.compare import leaves
+
 _GPU = "GPU"  # any other place is the name of the call that put the tensor on the CPU
 _FACTORIES = {
     *("arange", "linspace", "tensor", "as_tensor", "eye", "full", "empty", "ones", "zeros"),
@@ -44,7 +46,7 @@ def left_on_the_cpu(function: Callable[..., Any], *arguments: Any, **options: An
 
 class _Watch(TorchFunctionMode):
     def __init__(self) -> None:
-        self.places: Any = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+        self.places: Any = WeakIdKeyDictionary()
         self.strays: set[str] = set()
         self.unsure = False  # the code might take another path on a real GPU
 
@@ -75,7 +77,7 @@ class _Watch(TorchFunctionMode):
         if name == "cpu":
             return name
         if name in _FACTORIES:
-            stack = torch.overrides._get_current_function_mode_stack()  # type: ignore[no-untyped-call]
+            stack = torch.overrides._get_current_function_mode_stack()
             return None if inputs or any(isinstance(m, DeviceContext) for m in stack) else name
         makers = self.makers(inputs)
         if not makers or _GPU not in places:
@@ -87,10 +89,8 @@ class _Watch(TorchFunctionMode):
 
 
 def _tensors_in(value: Any) -> Iterator[Tensor]:
-    if isinstance(value, Tensor):
-        yield value
-    elif isinstance(value, nn.Module):
-        yield from (*value.parameters(), *value.buffers())
-    elif isinstance(value, list | tuple | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _tensors_in(item)
+    for leaf in leaves(value):
+        if isinstance(leaf, nn.Module):
+            yield from (*leaf.parameters(), *leaf.buffers())
+        elif isinstance(leaf, Tensor):
+            yield leaf
