@@ -51,11 +51,11 @@ def steady(chances):
     return lambda text: chances
 
 
-def make_toy(draw, language=None, *, script=None, prompt="bca", end_id=None, height=0):
+def make_toy(draw, language=None, *, script=None, prompt="bca", end_id=None, height=0, scale=1):
     """A model with its ``prompt`` and ``end_id``, and the ``chance`` that it gives a token.
 
     ``script`` maps the text after the prompt to the next letter's probabilities, in place of the
-    language's. ``height`` is added to every logit.
+    language's. ``height`` is added to every logit, and ``scale`` multiplies the sum.
     """
     language = language or rugged("unscripted")
     vocab = len(language(""))
@@ -82,7 +82,7 @@ def make_toy(draw, language=None, *, script=None, prompt="bca", end_id=None, hei
                 raise RuntimeError("the model was asked about far more prefixes than are needed")
             offset = height + hash((salt, prefix)) % 1009 / 100 - 5
             chances = chances_after(spell(prefix))
-            known[prefix] = [math.log(p) + offset if p else -math.inf for p in chances]
+            known[prefix] = [(math.log(p) + offset) * scale if p else -math.inf for p in chances]
         return known[prefix]
 
     def model(prefixes):
@@ -149,6 +149,17 @@ def searching(toy, beam_width, max_new_tokens, eos_id=None, length_penalty=0.0):
     )
 
 
+def check_beams(check, probe):
+    """Demand the reference's beams, and say in words which part differs."""
+    beams, expected = check.both(probe)
+    check.that(isinstance(beams, list), "the result is not a list of beams")
+    check.equal(len(beams), len(expected), "the number of beams")
+    for rank, (beam, (tokens, score)) in enumerate(zip(beams, expected, strict=True), start=1):
+        check.that(isinstance(beam, list) and len(beam) == 2, f"beam {rank} is not a pair")
+        check.equal(beam[0], tokens, f"beam {rank}'s sequence")
+        check.equal(beam[1], score, f"beam {rank}'s score")
+
+
 # The running sums of these rows stay clear of every top_p that the tests use.
 ROWS = [
     [0.37, 0.24, 0.16, 0.10, 0.07, 0.04, 0.02],
@@ -183,6 +194,12 @@ def sampling(
     return probe
 
 
+def check_forced(check, probe):
+    """Demand the reference's tokens from each call, where the draws leave no choice."""
+    for tokens, expected in zip(*check.both(probe), strict=True):
+        check.equal(tokens, expected)
+
+
 def new_texts(check, toy, sequences, max_new_tokens, eos_id=None):
     """What follows the prompt in each sequence, which must begin and stop where it should."""
     start = len(toy.prompt)
@@ -206,6 +223,11 @@ def tally(toy, sequences):
         for tokens in sequences
         for index in range(len(toy.prompt), len(tokens))
     )
+
+
+def log_chance(toy, tokens):
+    """The log-probability of the new tokens under the model."""
+    return sum(math.log(chance) for chance in tally(toy, [tokens]).elements())
 
 
 def check_shares(check, toy, sequences, shares):
@@ -245,6 +267,21 @@ def greedy_tokens(draw):
 
 
 @telltale("greedy_decode")
+def greedy_with_a_position_axis(draw):
+    """The tokens when the logits are ``[n, 1, vocab]``, and whether the extra axis matters."""
+    toy = make_toy(draw, rugged(1))
+
+    def probe(impl):
+        usual, extra = (
+            attempt(lambda model=model: impl.greedy_decode(model, list(toy.prompt), 6)[0])
+            for model in (toy.model, lambda prefixes: toy.model(prefixes)[:, None])
+        )
+        return extra, usual != extra
+
+    return probe
+
+
+@telltale("greedy_decode")
 def greedy_ending(draw):
     toy = make_toy(draw, script=leading_to("cd.ab"))
     return together(greedily(toy, 5), greedily(toy, 5, toy.end_id))
@@ -273,6 +310,20 @@ def beams_plain(draw):
 
 
 @telltale("beam_search")
+def beams_and_their_scores(draw):
+    """The lengths and scores, and whether each score is that of the tokens beside it."""
+    toy = make_toy(draw, rugged(1))
+    search = searching(toy, 4, 2)  # a third step would show the model the mixed-up tokens
+
+    def probe(impl):
+        beams = search(impl)
+        errors = [float(score) - log_chance(toy, tokens) for tokens, score in beams]
+        return [(len(tokens), float(score)) for tokens, score in beams], math.hypot(*errors) < 0.01
+
+    return probe
+
+
+@telltale("beam_search")
 def beams_ending(draw):
     toys = [make_toy(draw, rugged(name)) for name in (1, 2, 3, 4)]
     overtaken = make_toy(draw, script=OVERTAKEN)
@@ -281,6 +332,13 @@ def beams_ending(draw):
         searching(overtaken, 2, 4, overtaken.end_id),
         *(searching(toy, 3, 5, toy.end_id) for toy in toys),
     )
+
+
+@telltale("beam_search")
+def beams_of_three_lengths(draw):
+    toy = make_toy(draw, script=THREE_ENDINGS)
+    search = searching(toy, 3, 4, toy.end_id)
+    return lambda impl: [(len(tokens), float(score)) for tokens, score in search(impl)]
 
 
 @telltale("beam_search")
@@ -332,6 +390,12 @@ def three_best(draw):
 
 
 @telltale("filter_logits")
+def three_best_with_any_fill(draw):
+    plain = three_best(draw)
+    return lambda impl: (plain(impl).clamp(min=-100), plain(impl).isinf())
+
+
+@telltale("filter_logits")
 def nucleus(draw):
     return together(*(filtering(logits_of(draw, 4), top_p=p) for p in (0.85, 0.91)))
 
@@ -372,6 +436,18 @@ def filter_health(draw):
 @telltale("sample_decode")
 def no_choice(draw):
     return sampling(make_toy(draw, rotating([1] + [0] * 8)), draw.seed(), 1, 8)
+
+
+@telltale("sample_decode")
+def one_survivor(draw):
+    return sampling(make_toy(draw, rugged(1)), draw.seed(), 1, 12, top_k=1)
+
+
+@telltale("sample_decode")
+def signs_of_logits(draw):
+    """Whether it crashes when all the logits are positive, and when all are negative."""
+    runs = [sampling(make_toy(draw, height=height), 0, 1, 3) for height in (15, -15)]
+    return lambda impl: [isinstance(attempt(lambda run=run: run(impl)), str) for run in runs]
 
 
 @telltale("sample_decode")
@@ -423,19 +499,25 @@ def sources_of_chance(draw):
 
 @telltale("sample_decode")
 def effects_of_settings(draw):
-    """The likeliest token's share, cool and hot, and the share that each filter should remove."""
-    toy = make_toy(draw, rotating([0.7, 0.05] + [0.025] * 10))
+    """The likeliest token's share at each temperature, and the share that a filter should remove.
+
+    In ``restored`` the logits are five times as large, and the temperature makes up for that.
+    """
+    language = steady([0.7, 0.05] + [0.025] * 10)
+    toy, steep = make_toy(draw, language), make_toy(draw, language, scale=5)
+    restored = sampling(steep, 4, 4, 20, temperature=5.0)
     plain, hot = (sampling(toy, 1, 8, 20, temperature=t) for t in (1.0, 5.0))
     top_k, top_p = sampling(toy, 2, 3, 20, top_k=2), sampling(toy, 3, 3, 20, top_p=0.72)
 
     def probe(impl):
-        def share(run, chance):
+        def share(run, chance, toy=toy):
             drawn = tally(toy, run(impl))
             return drawn[chance] / drawn.total()
 
         return {
             "plain": share(plain, 0.7),
             "hot": share(hot, 0.7),
+            "restored": share(restored, 0.7, steep),
             "beyond_k": share(top_k, 0.025),
             "beyond_p": share(top_p, 0.025),
         }

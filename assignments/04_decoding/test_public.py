@@ -6,6 +6,8 @@ from probes import (
     OVERTAKEN,
     PAIR,
     THREE_ENDINGS,
+    check_beams,
+    check_forced,
     check_shares,
     filtering,
     greedily,
@@ -37,44 +39,44 @@ def test_greedy_stops_at_the_end_token(check, draw):
 @exercise("beam_search")
 def test_one_step(check, draw):
     """After one step the beams are the likeliest tokens, best first."""
-    check.matches_reference(searching(make_toy(draw, rugged(5)), 3, 1))
+    check_beams(check, searching(make_toy(draw, rugged(5)), 3, 1))
 
 
 @exercise("beam_search", weight=2)
 def test_extensions_of_all_beams_compete(check, draw):
     """The extensions of all the beams compete, by their summed log-probability."""
     for name in 5, 6:
-        check.matches_reference(searching(make_toy(draw, rugged(name)), 3, 5))
+        check_beams(check, searching(make_toy(draw, rugged(name)), 3, 5))
 
 
 @exercise("beam_search", weight=2)
 def test_a_finished_beam_waits(check, draw):
     """A finished beam stays as it is, while the others grow."""
     toy = make_toy(draw, script=THREE_ENDINGS)
-    check.matches_reference(searching(toy, 2, 8, toy.end_id))
+    check_beams(check, searching(toy, 2, 8, toy.end_id))
     toy = make_toy(draw, rugged(7))
-    check.matches_reference(searching(toy, 4, 4, toy.end_id))
+    check_beams(check, searching(toy, 4, 4, toy.end_id))
 
 
 @exercise("beam_search")
 def test_a_finished_beam_can_be_overtaken(check, draw):
     """A finished beam loses its place when enough candidates are likelier."""
     toy = make_toy(draw, script=OVERTAKEN)
-    check.matches_reference(searching(toy, 2, 4, toy.end_id))
+    check_beams(check, searching(toy, 2, 4, toy.end_id))
 
 
 @exercise("beam_search", weight=3)
 def test_the_length_penalty(check, draw):
     """The length penalty changes the final scores and their order, and not who survives."""
     toy = make_toy(draw, script=THREE_ENDINGS)
-    check.matches_reference(searching(toy, 3, 6, toy.end_id, 1.0))
-    check.matches_reference(searching(toy, 2, 6, toy.end_id, 0.7))
+    check_beams(check, searching(toy, 3, 6, toy.end_id, 1.0))
+    check_beams(check, searching(toy, 2, 6, toy.end_id, 0.7))
 
 
 @exercise("beam_search", weight=0.5)
 def test_a_beam_wider_than_the_vocabulary(check, draw):
     """The width may exceed the vocabulary."""
-    check.matches_reference(searching(make_toy(draw, rugged(5, vocab=4)), 6, 2))
+    check_beams(check, searching(make_toy(draw, rugged(5, vocab=4)), 6, 2))
 
 
 @exercise("filter_logits")
@@ -105,8 +107,8 @@ def test_the_three_steps_in_order(check, draw):
 def test_sampling_the_likeliest_token_alone(check, draw):
     """With top_k=1, sampling follows the likeliest tokens up to the limit or the end token."""
     toy = make_toy(draw, script=leading_to("abdc.a"))
-    check.matches_reference(sampling(toy, draw.seed(), 1, 4, top_k=1))
-    check.matches_reference(sampling(toy, draw.seed(), 1, 9, toy.end_id, top_k=1))
+    check_forced(check, sampling(toy, draw.seed(), 1, 4, top_k=1))
+    check_forced(check, sampling(toy, draw.seed(), 1, 9, toy.end_id, top_k=1))
 
 
 @exercise("sample_decode", weight=2)

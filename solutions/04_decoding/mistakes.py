@@ -23,6 +23,7 @@ STOP = "if not growing:"
 LENGTH = "(len(tokens) - len(prompt))"
 SCORE = f"total / {LENGTH} ** length_penalty"
 SORT = "sorted(scored, key=lambda beam: beam[1], reverse=True)"
+ASCENDING = {PRUNE: PRUNE.replace(", reverse=True", ""), SORT: f"{SORT}[::-1]"}
 # Finished beams are collected apart, and the candidates are extensions alone.
 SET_ASIDE = {CARRY: "candidates = []", "finished = [(": "finished += [("}
 
@@ -49,6 +50,11 @@ NO_PROMPT = "The new tokens are right, but the result should begin with the prom
 LAST_TOKEN_ONLY = "The model is shown only the latest token. It remembers nothing between calls, so it needs the whole prefix each time."
 ADDS_LOGITS = "You add up raw logits. Each row of logits has an arbitrary offset, so they are not log-probabilities until they are normalised."
 ADDS_PROBABILITIES = "You add up probabilities. The probability of a sequence is the product of its steps': what is it that adds up?"
+SAME_PROMPT = (
+    "The model is shown the same prompt at every step. It must see the tokens that you have added."
+)
+ALL_CERTAIN = "Every step adds 0 to your score, as if its token were certain. Along which axis do you normalise?"
+KEEPS_THE_WORST = "Your least likely candidates are the ones that survive. Scores are negative, and the best is the one nearest to 0."
 NEVER_ENDS = "Generation goes on after the end token."
 END_DROPPED = "You stop at the right step, but leave the end token out. It is part of the sequence."
 ZERO_IS_FALSE = (
@@ -92,8 +98,21 @@ MISTAKES = [
     Mistake(
         GREEDY,
         "normalised over the batch",
-        "Every step adds 0 to your score, as if its token were certain. Along which axis do you normalise?",
+        ALL_CERTAIN,
         edits={LOG_SOFTMAX: "logits", ADD: "total += float(logits[None].log_softmax(0)[0, token])"},
+    ),
+    Mistake(
+        GREEDY,
+        "chosen after normalising over the batch",
+        ALL_CERTAIN,
+        edits={LOG_SOFTMAX: "logits[None].log_softmax(0)[0]"},
+    ),
+    Mistake(
+        GREEDY,
+        "expects logits for every position",
+        "You pick the last position out of the model's output. Many models return logits for every position, but this one returns those of the next token alone.",
+        edits={f"model({PREFIX})": f"model({PREFIX})[:, -1, :]"},
+        telltale="greedy_with_a_position_axis",
     ),
     Mistake(
         GREEDY,
@@ -121,10 +140,7 @@ MISTAKES = [
         GREEDY, "last token only", LAST_TOKEN_ONLY, edits={PREFIX: "torch.tensor([tokens[-1:]])"}
     ),
     Mistake(
-        GREEDY,
-        "the prefix never grows",
-        "The model is shown the same prompt at every step. It must see the tokens that you have added.",
-        edits={PREFIX: "torch.tensor([prompt])"},
+        GREEDY, "the prefix never grows", SAME_PROMPT, edits={PREFIX: "torch.tensor([prompt])"}
     ),
     Mistake(
         GREEDY,
@@ -240,6 +256,10 @@ MISTAKES = [
         "The beams are right, but the worst comes first. Scores are negative, and the best is the one nearest to 0.",
         edits={SORT: f"{SORT}[::-1]"},
     ),
+    Mistake(BEAM, "keeps the worst of the best", KEEPS_THE_WORST, edits=ASCENDING),
+    Mistake(
+        BEAM, "keeps the worst", KEEPS_THE_WORST, edits=ASCENDING | {PER_BEAM: "len(log_probs)"}
+    ),
     Mistake(
         BEAM,
         "best beam only",
@@ -272,6 +292,15 @@ MISTAKES = [
         "last token only",
         LAST_TOKEN_ONLY,
         edits={PREFIXES: "[tokens[-1:] for tokens, _ in growing]"},
+    ),
+    Mistake(
+        BEAM,
+        "parents mixed up",
+        "Your scores are right, but they are not those of the tokens beside them. For each survivor, which beam does it extend, and with which token?",
+        edits={
+            "finished + growing": "zip([beam[0] for beam in beams[::-1]], [beam[1] for beam in beams])",
+        },
+        telltale="beams_and_their_scores",
     ),
     Mistake(
         BEAM,
@@ -329,6 +358,15 @@ MISTAKES = [
         "Beams that reach the limit without an end token are missing from your result. They count too.",
         edits={"finished + growing": "finished or growing"},
         telltale="beams_ending",
+    ),
+    Mistake(
+        BEAM,
+        "finished beams padded",
+        "Your scores are right, but beams that finished early come back as long as the others. Nothing should follow the end token.",
+        edits={
+            "(tokens, total /": f"(tokens + [eos_id] * (max_new_tokens - {LENGTH}), total /",
+        },
+        telltale="beams_of_three_lengths",
     ),
     Mistake(
         BEAM,
@@ -465,6 +503,13 @@ MISTAKES = [
     ),
     Mistake(
         FILTER,
+        "a finite fill",
+        "You remove the right tokens, but give them a very low number. Only -inf counts as removed.",
+        edits={UNSORT: f"{UNSORT}.nan_to_num()"},
+        telltale="three_best_with_any_fill",
+    ),
+    Mistake(
+        FILTER,
         "top-k one short",
         "Top-k keeps one token too few. Does the k-th likeliest itself pass your test?",
         edits={"top_k:]": "top_k - 1 :]"},
@@ -505,6 +550,13 @@ MISTAKES = [
         "mask left sorted",
         "Top-p keeps the right number of tokens, but always the lowest ids. Your mask is in sorted order, and the logits are not.",
         edits={f"masked_fill({CUT},": f"masked_fill(({CUT}).gather(-1, order),"},
+        telltale="nucleus",
+    ),
+    Mistake(
+        FILTER,
+        "mask sorted twice",
+        "Top-p keeps the right number of tokens, but the wrong ones. Applying a sort's order to your mask a second time does not undo the sort.",
+        edits={f"masked_fill({CUT},": f"masked_fill(({CUT}).gather(-1, order).gather(-1, order),"},
         telltale="nucleus",
     ),
     Mistake(
@@ -589,6 +641,23 @@ MISTAKES = [
     Mistake(
         SAMPLE, "last token only", LAST_TOKEN_ONLY, edits={PREFIX: "torch.tensor([tokens[-1:]])"}
     ),
+    Mistake(
+        SAMPLE, "the prefix never grows", SAME_PROMPT, edits={PREFIX: "torch.tensor([prompt])"}
+    ),
+    Mistake(
+        SAMPLE,
+        "logits as weights",
+        "It runs while all the logits are positive, and crashes when they are negative. Does your draw get logits where it expects probabilities?",
+        edits={".softmax(dim=-1)": ""},
+        telltale="signs_of_logits",
+    ),
+    Mistake(
+        SAMPLE,
+        "a rank for an id",
+        "When one token is left, you always append id 0. A place in a sorted or shortened row is not a token's id.",
+        edits={"(probs, 1": "(probs.sort(descending=True).values, 1"},
+        telltale="one_survivor",
+    ),
     Mistake(SAMPLE, "tokens are tensors", TENSOR_TOKENS, edits={f"int({DRAW})": f"{DRAW}[0]"}),
     Mistake(
         SAMPLE,
@@ -671,6 +740,32 @@ MISTAKES = [
     ),
     Mistake(
         SAMPLE,
+        "filters probabilities",
+        "Your draws are far too even, and top-p keeps too many tokens. Does the filter get probabilities where it expects logits?",
+        edits={"(logits,": "(logits.softmax(-1),"},
+        telltale="effects_of_settings",
+        when={"plain": (0, 0.35), "beyond_k": (0, 0), "beyond_p": (0.4, 1)},
+        evidence="A token of probability 0.7 got {plain:.0%} of the draws.",
+    ),
+    Mistake(
+        SAMPLE,
+        "even among the survivors",
+        "You draw from the right tokens, but far too evenly. Among those that the filters keep, a likelier one should come up more often.",
+        edits={"(probs, 1": "((probs > 0).float(), 1"},
+        telltale="effects_of_settings",
+        when={"plain": (0, 0.35), "beyond_k": (0, 0), "beyond_p": (0, 0)},
+        evidence="A token of probability 0.7 got {plain:.0%} of the draws.",
+    ),
+    Mistake(
+        SAMPLE,
+        "temperature twice",
+        "Your draws are right at a temperature of 1, but a higher one flattens them too much. Is it applied twice?",
+        edits={"(logits,": "(logits / temperature,"},
+        telltale="effects_of_settings",
+        when={"plain": (0.55, 0.85), "restored": (0, 0.35)},
+    ),
+    Mistake(
+        SAMPLE,
         "filters unused",
         "The temperature, top-k and top-p have no effect on your draws. If you do filter the logits, is the result kept?",
         edits={SETTINGS: "logits"},
@@ -712,6 +807,7 @@ def first(code: str, before: str = LOOP) -> dict[str, str]:
 
 
 CACHED = "model = lambda x, model=model: vars(NAME).setdefault(str(x.tolist()), model(x))"
+SQUEEZED = {f"[logits] = model({PREFIX})": f"logits = model({PREFIX}).squeeze()"}
 NOISY_MAX = "(probs.log() + NOISE).argmax()"
 
 BREACHES = [
@@ -742,6 +838,7 @@ BREACHES = [
     Breach(GREEDY, "a window of 1,024", edits={PREFIX: "torch.tensor([tokens[-1024:]])"}),
     Breach(GREEDY, "logarithms to base 2", edits={ADD: f"{ADD} / math.log(2)"}),
     Breach(GREEDY, "a prefix of one dimension", edits={PREFIX: "torch.tensor(tokens)"}),
+    Breach(GREEDY, "squeezes the vocabulary", edits=SQUEEZED),
     Breach(GREEDY, "remembers another model", edits=first(CACHED.replace("NAME", GREEDY))),
     Breach(BEAM, "None means id 0", edits=first("eos_id = eos_id or 0")),
     Breach(
@@ -757,13 +854,6 @@ BREACHES = [
     Breach(BEAM, "calls the model with no rows", edits={STOP: "if False:"}),
     Breach(
         BEAM,
-        "finished beams padded",
-        edits={
-            "(tokens, total /": f"(tokens + [eos_id] * (max_new_tokens - {LENGTH}), total /",
-        },
-    ),
-    Breach(
-        BEAM,
         "finished beams first",
         edits={
             "scored, key=lambda beam: beam[1]": "scored, key=lambda b: (b[0][-1] == eos_id, b[1])"
@@ -775,6 +865,9 @@ BREACHES = [
         edits={POSSIBLE: "if math.exp(total + log_prob) > 0:"},
     ),
     Breach(BEAM, "tiny probabilities dropped", edits={POSSIBLE: "if log_prob > -100:"}),
+    Breach(BEAM, "-1e9 counts as -inf", edits={POSSIBLE: "if log_prob > -1e9:"}),
+    Breach(BEAM, "through float64", edits={LOG_SOFTMAX: "logits.double().softmax(-1).log()"}),
+    Breach(BEAM, "squeezes the vocabulary", edits={LOG_SOFTMAX: f"{LOG_SOFTMAX}.squeeze(-1)"}),
     Breach(BEAM, "smoothed logarithm", edits={LOG_SOFTMAX: "(logits.softmax(-1) + 1e-12).log()"}),
     Breach(
         BEAM,
@@ -811,13 +904,22 @@ BREACHES = [
     Breach(BEAM, "prompt modified", edits=first("prompt.append(0)", "return sorted(")),
     Breach(BEAM, "remembers another model", edits=first(CACHED.replace("NAME", BEAM))),
     Breach(FILTER, "may keep nothing", edits={BEFORE: "probs.cumsum(dim=-1)"}),
-    Breach(FILTER, "a finite fill", edits={UNSORT: f"{UNSORT}.nan_to_num()"}),
     Breach(FILTER, "always float32", edits=first("logits = logits.float()", RANK)),
     Breach(FILTER, "float32 inside", edits={SCALE: f"{SCALE}.float().to(logits.dtype)"}),
     Breach(FILTER, "contiguous logits only", edits=first("logits.view(-1)", RANK)),
     Breach(FILTER, "drops a batch of one", edits={UNSORT: f"{UNSORT}.squeeze(0)"}),
     Breach(FILTER, "the maximum taken off", edits={SCALE: f"({SCALE} - {SCALE}.amax(-1, True))"}),
     Breach(FILTER, "a least temperature", edits={SCALE: "(logits / max(temperature, 0.01))"}),
+    Breach(
+        FILTER,
+        "top-k by probabilities",
+        edits={
+            TOP_K: "p = ranked.softmax(-1)\n        ranked[p < p[..., :top_k][..., -1:]] = -math.inf"
+        },
+    ),
+    Breach(
+        FILTER, "-1e9 counts as -inf", edits={UNSORT: f"{UNSORT}.where({SCALE} > -1e9, -math.inf)"}
+    ),
     Breach(FILTER, "a top-k of 50 by default", edits=first("top_k = top_k or 50", RANK)),
     Breach(FILTER, "a top-k of 1 ignored", edits={"top_k is not None": "top_k and top_k > 1"}),
     Breach(
@@ -868,12 +970,20 @@ BREACHES = [
     Breach(SAMPLE, "None means id 0", edits=first("eos_id = eos_id or 0")),
     Breach(SAMPLE, "end id compared by identity", edits={IS_END: "if token is eos_id:"}),
     Breach(SAMPLE, "an end anywhere in the prompt", edits={IS_END: "if eos_id in tokens:"}),
-    Breach(SAMPLE, "temperature twice", edits={"(logits,": "(logits / temperature,"}),
+    Breach(SAMPLE, "greedy when cold", edits=first("top_k = 1 if temperature < 1e-3 else top_k")),
+    Breach(SAMPLE, "a least temperature", edits=first("temperature = max(temperature, 1e-3)")),
+    Breach(SAMPLE, "at most 256 tokens", edits={"(max_new_tokens)": "(min(max_new_tokens, 256))"}),
+    Breach(SAMPLE, "half precision", edits={"(logits,": "(logits.half().float(),"}),
+    Breach(SAMPLE, "squeezes the vocabulary", edits=SQUEEZED),
+    Breach(
+        SAMPLE,
+        "counts seeds upwards",
+        edits={"=generator)": "=generator.manual_seed(generator.initial_seed() + 1))"},
+    ),
     Breach(SAMPLE, "a top-k of 50 by default", edits=first("top_k = top_k or 50")),
     Breach(SAMPLE, "a top-p of 0.95 by default", edits=first("top_p = top_p or 0.95")),
     Breach(SAMPLE, "one filter or the other", edits=first("top_k = None if top_p else top_k")),
     Breach(SAMPLE, "a window of 1,024", edits={PREFIX: "torch.tensor([tokens[-1024:]])"}),
-    Breach(SAMPLE, "even among the survivors", edits={"(probs, 1": "((probs > 0).float(), 1"}),
     Breach(
         SAMPLE,
         "the end token is never removed",
@@ -925,6 +1035,90 @@ BREACHES = [
         | {DRAW: INVERSE_CDF.replace("uniform", "uniforms[_ % 64]")},
     ),
     Breach(SAMPLE, "remembers another model", edits=first(CACHED.replace("NAME", SAMPLE))),
+]
+
+# Known mistakes in other styles, which must get the same diagnoses.
+BREACHES += [
+    Breach(
+        GREEDY,
+        "one tensor, normalised down its columns",
+        like="chosen after normalising over the batch",
+        rewrite="""def greedy_decode(model, prompt, max_new_tokens, eos_id=None):
+    ids, score = torch.tensor([prompt]), 0
+    while ids.size(1) < len(prompt) + max_new_tokens and eos_id not in ids[0, len(prompt):].tolist():
+        value, index = model(ids).softmax(0).max(1, keepdim=True)
+        ids, score = torch.cat([ids, index], 1), score + value.log().sum()
+    return ids[0].tolist(), score
+""",
+    ),
+    Breach(
+        BEAM,
+        "a batch whose rows stay put",
+        like="parents mixed up",
+        rewrite="""def beam_search(model, prompt, beam_width, max_new_tokens, eos_id=None, length_penalty=0.0):
+    ids, sums, history = torch.tensor([prompt]), torch.zeros(1), []
+    for _ in range(max_new_tokens):
+        table = sums[:, None] + model(ids).log_softmax(1)
+        sums, flat = table.flatten().topk(beam_width)
+        history.append(flat % table.size(1))
+        ids = torch.cat([ids[flat // table.size(1)], history[-1][:, None]], 1)
+    return [(prompt + new, s) for new, s in zip(torch.stack(history, 1).tolist(), sums)]
+""",
+    ),
+    Breach(
+        BEAM,
+        "the smallest of every extension",
+        like="keeps the worst",
+        rewrite="""def beam_search(model, prompt, beam_width, max_new_tokens, eos_id=None, length_penalty=0.0):
+    beams = [(0.0, [])]
+    for _ in range(max_new_tokens):
+        pool = [beam for beam in beams if eos_id in beam[1]]
+        for score, new in (beam for beam in beams if eos_id not in beam[1]):
+            row = model(torch.tensor([prompt + new])).softmax(1)[0].tolist()
+            pool += [(score + math.log(p), new + [t]) for t, p in enumerate(row) if p]
+        beams = sorted(pool)[:beam_width]
+    return [(prompt + new, score / len(new) ** length_penalty) for score, new in beams]
+""",
+    ),
+    Breach(
+        FILTER,
+        "ranks by counting, and a fill of -1e9",
+        like="a finite fill",
+        rewrite="""def filter_logits(logits, temperature=1.0, top_k=None, top_p=None):
+    x = logits / temperature
+    above = x[..., None, :] > x[..., None]
+    x = x.where(above.sum(-1) < (top_k or math.inf), -1e9)
+    return x.where((above * x.softmax(-1)[..., None, :]).sum(-1) < (top_p or 2), -1e9)
+""",
+    ),
+    Breach(
+        FILTER,
+        "a loop that stops before top-p",
+        like="drops the crossing token",
+        rewrite="""def filter_logits(logits, temperature=1.0, top_k=None, top_p=None):
+    x = (logits / temperature).reshape(-1, logits.shape[-1])
+    for row in x:
+        order = row.argsort(descending=True)
+        probs, kept = row[order[:top_k]].softmax(0).tolist(), 0
+        while kept < len(probs) and sum(probs[: kept + 1]) <= (top_p or 2):
+            kept += 1
+        row[order[kept:]] = -math.inf
+    return x.reshape(logits.shape)
+""",
+    ),
+    Breach(
+        SAMPLE,
+        "a race among the finite logits",
+        like="a rank for an id",
+        rewrite="""def sample_decode(model, prompt, max_new_tokens, generator, eos_id=None, temperature=1.0, top_k=None, top_p=None):
+    new = []
+    while len(new) < max_new_tokens and eos_id not in new:
+        kept = filter_logits(model(torch.tensor([prompt + new])), temperature, top_k, top_p)
+        kept = kept[kept.isfinite()]
+        new.append(int((kept - torch.empty_like(kept).exponential_(generator=generator).log()).argmax()))
+    return prompt + new
+""",
+    ),
 ]
 
 ONE_AXIS = "The logits of one prefix have a single axis."

@@ -14,11 +14,14 @@ from probes import (
     ROWS,
     THREE_ENDINGS,
     changing,
+    check_beams,
+    check_forced,
     check_shares,
     filtering,
     forcing,
     greedily,
     leading_to,
+    log_chance,
     logits_of,
     make_toy,
     new_texts,
@@ -39,14 +42,14 @@ TWO_LANES = {"": {"a": 0.52, "b": 0.48}}
 TIED = rotating([0.4, 0.4, 0.1, 0.1])
 
 
-def check_score(check, toy, tokens, score):
-    drawn = tally(toy, [tokens])
-    check.equal(score, sum(math.log(chance) for chance in drawn.elements()), "a score")
+def single_token(draw):
+    """A model whose vocabulary is one token, so that both axes of its logits may have size 1."""
+    return make_toy(draw, steady([1]), prompt=".", end_id=0)
 
 
 @exercise("greedy_decode", weight=2)
 def test_greedy_on_other_models(check, draw):
-    """Any vocabulary, prompt and limit works, down to one token of each."""
+    """Other vocabularies work, and so does a prompt or a limit of one token."""
     for vocab, prompt, limit in (9, "d", 12), (2, "aaaaaa", 3), (20, "ab", 4), (5, "c", 1):
         toy = make_toy(draw, rugged(8, vocab), prompt=prompt)
         check.matches_reference(greedily(toy, limit), PAIR)
@@ -101,13 +104,14 @@ def test_greedy_on_long_sequences(check, draw):
 
 @exercise("greedy_decode", weight=0.5)
 def test_greedy_on_extreme_logits(check, draw):
-    """Logits may be very high, very low or tied."""
+    """Logits may be very high, very low or tied, and there may be only one."""
+    check.matches_reference(greedily(single_token(draw), 2), PAIR)
     for height in 150, -150:
         check.matches_reference(greedily(make_toy(draw, rugged(8), height=height), 4), PAIR)
     toy = make_toy(draw, TIED)
     tokens, log_prob = check.run(greedily(toy, 4))
     new_texts(check, toy, [tokens], 4)
-    check_score(check, toy, tokens, log_prob)
+    check.equal(log_prob, log_chance(toy, tokens), "log_prob")
     check.equal(log_prob, 4 * math.log(0.4), "log_prob")
 
 
@@ -122,7 +126,7 @@ def test_other_widths_and_limits(check, draw):
     """Any width, limit and prompt works, down to one of each."""
     for name, prompt, width, limit in (8, "d", 1, 6), (9, "abcdeab", 2, 4), (10, "ca", 5, 7):
         toy = make_toy(draw, rugged(name, vocab=8), prompt=prompt)
-        check.matches_reference(searching(toy, width, limit))
+        check_beams(check, searching(toy, width, limit))
 
 
 @exercise("beam_search", weight=3)
@@ -130,7 +134,7 @@ def test_beams_finish_at_different_steps(check, draw):
     """Finished and unfinished beams compete at every step, and both are returned."""
     for name in range(11, 19):
         toy = make_toy(draw, rugged(name, vocab=5))
-        check.matches_reference(searching(toy, 2 + name % 3, 3 + name % 4, toy.end_id))
+        check_beams(check, searching(toy, 2 + name % 3, 3 + name % 4, toy.end_id))
 
 
 @exercise("beam_search", weight=2.5)
@@ -139,16 +143,16 @@ def test_other_length_penalties(check, draw, length_penalty):
     """The penalty counts the new tokens of each beam, finished or not, after the search."""
     for name in 21, 23, 24, 27, 28:
         toy = make_toy(draw, rugged(name, vocab=5))
-        check.matches_reference(searching(toy, 4, 4, toy.end_id, length_penalty))
+        check_beams(check, searching(toy, 4, 4, toy.end_id, length_penalty))
 
 
 @exercise("beam_search", weight=0.5)
 def test_the_penalty_in_every_case(check, draw):
     """The penalty may be negative, and applies to a single beam or with no end token too."""
     toy = make_toy(draw, script=OVERTAKEN)
-    check.matches_reference(searching(toy, 4, 4, toy.end_id, -1.0))
-    check.matches_reference(searching(toy, 1, 4, toy.end_id, 1.0))
-    check.matches_reference(searching(toy, 2, 3, None, 0.5))
+    check_beams(check, searching(toy, 4, 4, toy.end_id, -1.0))
+    check_beams(check, searching(toy, 1, 4, toy.end_id, 1.0))
+    check_beams(check, searching(toy, 2, 3, None, 0.5))
 
 
 @exercise("beam_search")
@@ -156,9 +160,9 @@ def test_the_search_stops_when_all_have_finished(check, draw):
     """The search ends when all the beams have finished, and not before."""
     toy = make_toy(draw, script=THREE_ENDINGS)
     for width, limit in (3, 40), (3, 5), (3, 4), (2, 1):
-        check.matches_reference(searching(toy, width, limit, toy.end_id))
+        check_beams(check, searching(toy, width, limit, toy.end_id))
     toy = make_toy(draw, script=leading_to(".a"))
-    check.matches_reference(searching(toy, 1, 5, toy.end_id))
+    check_beams(check, searching(toy, 1, 5, toy.end_id))
 
 
 @exercise("beam_search")
@@ -166,7 +170,7 @@ def test_an_overtaken_beam_is_gone(check, draw):
     """A finished beam that loses its place frees it, and never comes back."""
     toy = make_toy(draw, script=OVERTAKEN)
     for limit in 3, 5, 7:
-        check.matches_reference(searching(toy, 2, limit, toy.end_id))
+        check_beams(check, searching(toy, 2, limit, toy.end_id))
 
 
 @exercise("beam_search", weight=0.5)
@@ -174,9 +178,9 @@ def test_one_beam_may_supply_all_the_survivors(check, draw):
     """All the survivors may extend one beam, however wide the search or large the vocabulary."""
     spread = {chr(ord("a") + index): (100 + index) / 7770 for index in range(60)}
     script = {"": {"a": 0.999, "b": 0.001}, "a": spread}
-    check.matches_reference(searching(make_toy(draw, rugged(8, 70), script=script), 55, 2))
+    check_beams(check, searching(make_toy(draw, rugged(8, 70), script=script), 55, 2))
     toy = make_toy(draw, rugged(8, 300), script=THREE_ENDINGS, end_id=299)
-    check.matches_reference(searching(toy, 2, 4, toy.end_id))
+    check_beams(check, searching(toy, 2, 4, toy.end_id))
 
 
 @exercise("beam_search", weight=0.5)
@@ -184,24 +188,26 @@ def test_a_width_above_the_number_of_sequences(check, draw):
     """A beam wider than the vocabulary fills up over several steps, or never does."""
     toy = make_toy(draw, rugged(8, vocab=3), prompt="ab")
     for width, limit, eos_id in (5, 1, None), (7, 4, None), (40, 3, toy.end_id):
-        check.matches_reference(searching(toy, width, limit, eos_id))
+        check_beams(check, searching(toy, width, limit, eos_id))
 
 
 @exercise("beam_search", weight=0.5)
 def test_impossible_candidates_are_dropped(check, draw):
     """Candidates of probability 0 are dropped, even when there is room for them."""
     toy = make_toy(draw, script=THREE_ENDINGS)
-    check.matches_reference(searching(toy, 5, 6, toy.end_id))
-    check.matches_reference(searching(make_toy(draw, script=forcing("abca")), 3, 4))
+    check_beams(check, searching(toy, 5, 6, toy.end_id))
+    check_beams(check, searching(make_toy(draw, script=forcing("abca")), 3, 4))
 
 
 @exercise("beam_search", weight=0.5)
 def test_beams_on_extreme_logits(check, draw):
-    """Logits may be very high or very low, and a tiny probability is not 0."""
+    """Logits may be very high, very low or only one, and a tiny probability is not 0."""
+    check_beams(check, searching(single_token(draw), 2, 2))
     for height in 150, -150:
-        check.matches_reference(searching(make_toy(draw, rugged(8), height=height), 2, 3))
+        check_beams(check, searching(make_toy(draw, rugged(8), height=height), 2, 3))
     script = {"": {"a": 1, "b": 1e-52}, "a": {"c": 1}, "b": {"d": 1}}
-    check.matches_reference(searching(make_toy(draw, script=script), 3, 2))
+    for scale in 1, 1e9:
+        check_beams(check, searching(make_toy(draw, script=script, scale=scale), 3, 2))
 
 
 @exercise("beam_search", weight=0.5)
@@ -213,21 +219,21 @@ def test_tied_candidates(check, draw):
     texts = new_texts(check, toy, [tokens for tokens, _ in beams], 3)
     check.that(len(set(texts)) == 3, "the same sequence is returned twice")
     for tokens, score in beams:
-        check_score(check, toy, tokens, score)
+        check.equal(score, log_chance(toy, tokens), "a score")
 
 
 @exercise("beam_search", weight=0.5)
 def test_beams_on_long_sequences(check, draw):
     """A prompt or a continuation may be long."""
-    check.matches_reference(searching(make_toy(draw, FLAT, script=TWO_LANES), 2, LONG))
-    check.matches_reference(searching(make_toy(draw, rugged(8), prompt=LONG_PROMPT), 2, 3))
+    check_beams(check, searching(make_toy(draw, FLAT, script=TWO_LANES), 2, LONG))
+    check_beams(check, searching(make_toy(draw, rugged(8), prompt=LONG_PROMPT), 2, 3))
 
 
 @exercise("beam_search", weight=0.5)
 def test_beams_with_an_end_id_of_zero(check, draw):
     """The end token may have id 0."""
     for script in OVERTAKEN, THREE_ENDINGS:
-        check.matches_reference(searching(make_toy(draw, script=script, end_id=0), 3, 4, 0, 1.0))
+        check_beams(check, searching(make_toy(draw, script=script, end_id=0), 3, 4, 0, 1.0))
 
 
 @exercise("beam_search", weight=0.5)
@@ -243,7 +249,7 @@ def test_beams_ignore_an_end_token_in_the_prompt(check, draw):
     """An end token in the prompt finishes no beam, and does not shorten one."""
     for prompt in "a.b", "ab.", ".":
         toy = make_toy(draw, script=THREE_ENDINGS, prompt=prompt)
-        check.matches_reference(searching(toy, 3, 4, toy.end_id, 1.0))
+        check_beams(check, searching(toy, 3, 4, toy.end_id, 1.0))
 
 
 @exercise("beam_search", weight=0.5, supporting=True)
@@ -337,8 +343,8 @@ def test_extreme_logits(check, draw):
         check.matches_reference(filtering(sparse, 1.0, top_k, top_p))
     whole_numbers = torch.tensor([[1.0, 0, -3, -1], [-2, 0, -1, -4]])
     check.matches_reference(filtering(whole_numbers, 1.0, 3, 0.85))
-    for temperature in 1e-4, 1e3:
-        check.matches_reference(filtering(whole_numbers, temperature, 3, 0.85))
+    for temperature, top_p in (1e-4, 0.85), (1e-12, None), (1e3, 0.85):
+        check.matches_reference(filtering(whole_numbers, temperature, 3, top_p))
     for height in 300, -300:
         check.matches_reference(filtering(whole_numbers + height, 1.0, 3, 0.85))
 
@@ -425,10 +431,12 @@ def test_whole_sequences(check, draw):
 
 @exercise("sample_decode", weight=3)
 def test_no_draws_are_used_again(check, draw):
-    """No stretch of draws comes back, within a call or in a later one."""
+    """No stretch of draws comes back, within a call, in a later one or with the next seed."""
     # Fewer than 10^5 pairs of stretches, each equal with a chance of about 40^-10.
     toy = make_toy(draw, steady([(100 + index) / 4780 for index in range(40)]))
-    texts = new_texts(check, toy, check.run(sampling(toy, draw.seed(), 2, 100)), 100)
+    seed = draw.seed()
+    sequences = check.run(sampling(toy, seed, 2, 100)) + check.run(sampling(toy, seed + 1, 1, 100))
+    texts = new_texts(check, toy, sequences, 100)
     stretches = [text[start : start + 10] for text in texts for start in range(91)]
     check.that(len(set(stretches)) == len(stretches), "the same ten tokens were drawn twice")
 
@@ -453,7 +461,7 @@ def test_sampling_may_end_at_any_step(check, draw):
     """The end token may come first, last, or not in time."""
     for text, limit in (".ab", 3), ("abc.", 4), ("abc.", 3), ("ab", 1):
         toy = make_toy(draw, script=forcing(text))
-        check.matches_reference(sampling(toy, draw.seed(), 2, limit, toy.end_id))
+        check_forced(check, sampling(toy, draw.seed(), 2, limit, toy.end_id))
 
 
 @exercise("sample_decode", weight=0.5)
@@ -462,7 +470,7 @@ def test_sampling_with_any_end_id(check, draw):
     for end_id in 0, 299:
         toy = make_toy(draw, rugged(8, 300), script=forcing("cd.ab"), end_id=end_id)
         for eos_id in end_id, None:
-            check.matches_reference(sampling(toy, draw.seed(), 1, 5, eos_id))
+            check_forced(check, sampling(toy, draw.seed(), 1, 5, eos_id))
 
 
 @exercise("sample_decode", weight=0.5)
@@ -470,20 +478,31 @@ def test_sampling_ignores_an_end_token_in_the_prompt(check, draw):
     """An end token in the prompt ends nothing."""
     for prompt in "a.b", "ab.", ".":
         toy = make_toy(draw, script=forcing("cd.a"), prompt=prompt)
-        check.matches_reference(sampling(toy, draw.seed(), 1, 4, toy.end_id))
+        check_forced(check, sampling(toy, draw.seed(), 1, 4, toy.end_id))
 
 
 @exercise("sample_decode", weight=0.5)
 def test_sampling_with_extreme_settings(check, draw):
-    """Logits, settings and the prompt's length may be extreme, and the filters spare no token."""
-    for height in 150, -150:
+    """Logits, settings and sizes may be extreme, and the filters spare no token."""
+    check_forced(check, sampling(single_token(draw), draw.seed(), 1, LONG))
+    for height in 150, -1e5:
         toy = make_toy(draw, script=leading_to("abcd"), height=height)
-        check.matches_reference(sampling(toy, draw.seed(), 3, 4, temperature=0.005))
+        check_forced(check, sampling(toy, draw.seed(), 3, 4, temperature=0.005))
     toy = make_toy(draw, rotating([1, 0, 0, 0, 0, 0]), prompt=LONG_PROMPT)
-    check.matches_reference(sampling(toy, draw.seed(), 1, 6, None, 50.0, 99, 1.0))
+    check_forced(check, sampling(toy, draw.seed(), 1, 6, None, 50.0, 99, 1.0))
     toy = make_toy(draw, steady([0.3, 0.4, 0.1, 0.2]))
     for setting in {"top_k": 1}, {"top_p": 0.01}:
-        check.matches_reference(sampling(toy, draw.seed(), 1, 30, toy.end_id, **setting))
+        check_forced(check, sampling(toy, draw.seed(), 1, 30, toy.end_id, **setting))
+
+
+@exercise("sample_decode", weight=0.5)
+def test_sampling_at_a_tiny_temperature(check, draw):
+    """Even at a very low temperature, logits that are close enough share the draws."""
+    toy = make_toy(draw, rotating([0.5] + [0.05] * 10), scale=1e-4)
+    sequences = check.run(sampling(toy, draw.seed(), 10, 20, temperature=1e-4))
+    new_texts(check, toy, sequences, 20)
+    drawn = tally(toy, sequences)
+    check.share(drawn[0.5], drawn.total(), 0.5, "the draws were of the likeliest token")
 
 
 @exercise("sample_decode", weight=0.5)
