@@ -59,22 +59,25 @@ def pairs(draw, batch=3, length=7):
 # Dropout is judged by what it does to the module's own output in evaluation, so any random stream
 # passes.
 
+FACTORS = [*itertools.product((0.0, 1 / (1 - RATE)), repeat=2), (1.0, 1.0)]  # for two features
+OUTCOMES = torch.tensor(list(itertools.product(FACTORS, repeat=2)))  # for two sublayers
+
 
 def three_runs(module, *arguments):
-    """One output in evaluation, and then two in training."""
-    return [module.train(training)(*arguments).detach() for training in (False, True, True)]
+    """One output in evaluation, and then two in training: with gradients and without."""
+    outputs = [module.train(training)(*arguments).detach() for training in (False, True)]
+    with torch.no_grad():
+        return [*outputs, module(*arguments)]
 
 
-def embeddings_in_training(draw):
-    token_ids, segment_ids, _ = pairs(draw, 16, 10)
-    return lambda impl: three_runs(
-        build(impl, draw, "Embeddings", dropout=RATE), token_ids, segment_ids
-    )
+def embeddings_in_training(draw, segments=True):
+    ids = pairs(draw, 16, 10)[: 2 if segments else 1]
+    return lambda impl: three_runs(build(impl, draw, "Embeddings", dropout=RATE), *ids)
 
 
-def classifier_in_training(draw):
+def classifier_in_training(draw, options=True):
     """The last layer is made to pass its input on, so that the head's dropout can be seen."""
-    inputs = pairs(draw, 16, 5)
+    inputs = pairs(draw, 16, 5)[: 3 if options else 1]
 
     def probe(impl):
         model = build(impl, draw, "Classifier", 64, d_model=64, num_layers=1, head_dropout=RATE)
@@ -87,46 +90,48 @@ def classifier_in_training(draw):
 def dropped_features(check, probe):
     """Demand that each feature is zeroed or scaled up in training, and say which were zeroed."""
     plain, *noisy = check.run(probe)
-    dropped = torch.stack(noisy).abs() < plain.abs() / 2
+    dropped = torch.stack(noisy).abs() < 1e-5
     for output, zeroed in zip(noisy, dropped, strict=True):
         check.share(zeroed.sum(), zeroed.numel(), RATE, "the features were dropped")
         check.equal(output, plain * ~zeroed / (1 - RATE), "in training, what the dropout gave")
     return dropped
 
 
-def layer_in_training(draw):
-    """What became of each sublayer's output in training, token by token.
+def layer_in_training(draw, mask=None):
+    """Every output that dropout could give a token, and the outputs of two calls in training.
 
     Each sublayer is cut down to two output features. Each of these is dropped or scaled up, unless
     the sublayer has no dropout, and evaluation with rescaled weights shows all the outcomes.
-    Returns the nearest outcome's distance, and its factors as [call, row, position, sublayer, 2].
     """
     x = draw(16, 8, WIDTH)
-    factors = [*itertools.product((0.0, 1 / (1 - RATE)), repeat=2), (1.0, 1.0)]
-    outcomes = torch.tensor(list(itertools.product(factors, repeat=2)))
 
     def probe(impl):
         layer = build(impl, draw, "BertLayer", dropout=RATE)
         ends = layer.attention.out_proj, layer.contract
         weights = [0.2 * end.weight.detach() for end in ends]
 
-        def run(outcome, training):
+        def rescaled(outcome):
             for end, weight, two in zip(ends, weights, outcome, strict=True):
                 scale = torch.cat([two, torch.zeros(WIDTH - 2)])
                 end.weight.data, end.bias.data = scale[:, None] * weight, 1.5 * scale
-            return layer.train(training)(x).detach()
+            return layer
 
-        possible = torch.stack([run(outcome, False) for outcome in outcomes])
-        actual = torch.stack([run(outcomes[-1], True) for _ in range(2)])
-        distance, nearest = (actual[:, None] - possible).abs().amax(-1).min(1)
-        return distance, outcomes[nearest]
+        possible = [rescaled(outcome)(x, mask).detach() for outcome in OUTCOMES]
+        _, *actual = three_runs(rescaled(torch.ones(2, 2)), x, mask)
+        return torch.stack(possible), torch.stack(actual)
 
     return probe
 
 
+def nearest_outcomes(possible, actual):
+    """Each token's distance from one, and its factors as [call, row, position, sublayer, 2]."""
+    distance, nearest = (actual[:, None] - possible).abs().amax(-1).min(1)
+    return distance, OUTCOMES[nearest]
+
+
 def dropped_in_sublayers(check, probe):
     """Demand dropout on both sublayers' outputs and nowhere else, and say what was zeroed."""
-    distance, factors = check.run(probe)
+    distance, factors = nearest_outcomes(*check.run(probe))
     check.that(
         distance.max() < 1e-3,
         "in training, some tokens are not what dropout on the two sublayers' outputs can give",
@@ -161,6 +166,10 @@ def answering(starts, ends, max_tokens=4, **layout):
         return [int(index) for index in impl.best_span(*arguments, max_tokens)]
 
     return probe
+
+
+def demand_answer(check, starts, ends, max_tokens=4, **layout):
+    check.matches_reference(answering(starts, ends, max_tokens, **layout), ("the start", "the end"))
 
 
 # Telltales are plain on purpose, and free of dropout unless that is what they measure.
@@ -199,6 +208,19 @@ def with_gradients(draw, name, *arguments):
     return lambda impl: (output(impl), [n for n, each in found(impl).items() if not each.any()])
 
 
+def complaints(call, phrases):
+    """Which of torch's own complaints the call raises, by a phrase of each."""
+
+    def probe(impl):
+        try:
+            call(impl)
+        except (TypeError, RuntimeError) as error:
+            return {name: float(phrase in str(error)) for name, phrase in phrases.items()}
+        return {}
+
+    return probe
+
+
 @telltale("Embeddings")
 def two_segments(draw):
     return calling(draw, "Embeddings", *pairs(draw)[:2])
@@ -210,6 +232,12 @@ def no_segment_ids(draw):
     given = calling(draw, "Embeddings", token_ids, segment_ids)
     left_out = calling(draw, "Embeddings", token_ids)
     return lambda impl: (given(impl), left_out(impl))
+
+
+@telltale("Embeddings")
+def embedding_errors(draw):
+    phrases = {"truth": "Boolean value of Tensor", "float ids": "argument #1 'indices'"}
+    return complaints(no_segment_ids(draw), phrases)
 
 
 @telltale("Embeddings")
@@ -237,6 +265,29 @@ def no_mask(draw):
 
 
 @telltale("BertLayer")
+def mask_left_out(draw):
+    return calling(draw, "BertLayer", draw(3, 7, WIDTH))
+
+
+@telltale("BertLayer")
+def large_padding(draw):
+    """The real tokens' outputs, beside ordinary padding and beside huge padding."""
+    x, mask = draw(2, 7, WIDTH), padded()[:2]
+    ordinary = calling(draw, "BertLayer", x, mask)
+    huge = calling(draw, "BertLayer", torch.where(mask[..., None], x, 1e5 * x), mask)
+    return lambda impl: (
+        ordinary(impl),
+        torch.allclose(ordinary(impl)[mask], huge(impl)[mask], atol=1e-3),
+    )
+
+
+@telltale("BertLayer")
+def layer_errors(draw):
+    phrases = {"tuple": "not tuple", "other mask": "2D attn_mask is torch.Size([2, 7])"}
+    return complaints(some_padding(draw), phrases)
+
+
+@telltale("BertLayer")
 def layer_magnified(draw):
     return magnified(draw, "BertLayer", draw(1, 3, WIDTH))
 
@@ -249,7 +300,7 @@ def layer_dropout(draw):
     )
 
     def probe(impl):
-        distance, factors = in_training(impl)
+        distance, factors = nearest_outcomes(*in_training(impl))
         attention, feed_forward = (factors == 1).float().mean((0, 1, 2, 4)).tolist()
         return {
             "random in evaluation": in_evaluation(impl),
@@ -263,7 +314,8 @@ def layer_dropout(draw):
 
 @telltale("Bert")
 def padded_pairs(draw):
-    return calling(draw, "Bert", *pairs(draw))
+    """Every row has padding, so that an inverted mask leaves each a key."""
+    return calling(draw, "Bert", *(each[:2] for each in pairs(draw)))
 
 
 @telltale("Pooler")
@@ -279,6 +331,11 @@ def every_position(draw):
 @telltale("MaskedWordHead")
 def tied_gradients(draw):
     return with_gradients(draw, "MaskedWordHead", draw(3, 7, WIDTH))
+
+
+@telltale("MaskedWordHead")
+def head_errors(draw):
+    return complaints(every_position(draw), {"float ids": "argument #1 'indices'"})
 
 
 @telltale("MaskedWordHead")

@@ -5,10 +5,10 @@ from headwork.checks import exercise
 from probes import (
     PAIR,
     WIDTH,
-    answering,
     build,
     calling,
     classifier_in_training,
+    demand_answer,
     dropped_features,
     dropped_in_sublayers,
     embeddings_in_training,
@@ -147,32 +147,32 @@ def test_fine_tuning_reaches_the_encoder(check, draw):
 def test_a_clear_answer(check, draw):
     """The best start and the best end give the answer, with both ends included."""
     start = draw.integer(4, 9)
-    check.matches_reference(answering({start: 3}, {start + 2: 2}))
-    check.matches_reference(answering({start: 3}, {start: 2}))
+    demand_answer(check, {start: 3}, {start + 2: 2})
+    demand_answer(check, {start: 3}, {start: 2})
 
 
 @exercise("best_span")
 def test_start_and_end_are_chosen_together(check):
     """The best pair wins, also when the best end lies before the best start."""
-    check.matches_reference(answering({9: 5, 5: 4}, {6: 5, 10: 1}))
-    check.matches_reference(answering({8: 5, 5: 1}, {6: 5, 9: 4}))
+    demand_answer(check, {9: 5, 5: 4}, {6: 5, 10: 1})
+    demand_answer(check, {8: 5, 5: 1}, {6: 5, 9: 4})
 
 
 @exercise("best_span")
 def test_the_answer_lies_in_the_paragraph(check):
     """With [SEP] at positions 3 and 12, the answer lies between them."""
-    check.matches_reference(answering({1: 9, 3: 8, 4: 3}, {2: 9, 6: 3}))
-    check.matches_reference(answering({10: 3}, {11: 3, 12: 9}))
+    demand_answer(check, {1: 9, 3: 8, 4: 3}, {2: 9, 6: 3})
+    demand_answer(check, {10: 3}, {11: 3, 12: 9})
 
 
 @exercise("best_span")
 def test_the_longest_answer(check):
     """An answer may have max_tokens tokens, and no more."""
-    check.matches_reference(answering({5: 9}, {6: 1, 7: 2, 8: 3, 9: 4, 11: 5}, max_tokens=4))
+    demand_answer(check, {5: 9}, {6: 1, 7: 2, 8: 3, 9: 4, 11: 5}, max_tokens=4)
 
 
 @exercise("best_span")
 def test_no_answer(check):
     """[CLS] wins when its two logits add up to more than any span's, and only then."""
-    check.matches_reference(answering({0: 2, 5: 3}, {0: 5, 7: 3}))
-    check.matches_reference(answering({0: 5, 5: 3}, {0: -1, 7: 3}, max_tokens=9))
+    demand_answer(check, {0: 2, 5: 3}, {0: 5, 7: 3})
+    demand_answer(check, {0: 5, 5: 3}, {0: -1, 7: 3}, max_tokens=9)

@@ -1,5 +1,7 @@
 """Wrong versions of the solution. The first mistake that matches gives the diagnosis."""
 
+import textwrap
+
 from headwork.course import Breach, Mistake
 
 EMBED, LAYER, STACK, POOLER = "Embeddings", "BertLayer", "Bert", "Pooler"
@@ -27,6 +29,7 @@ PAIR = "return divmod(int(best), len(scores))"
 YES, NO = (1, 1), (0, 0)
 STEADY = {"random in evaluation": NO}
 ALWAYS_ON = "Two calls in evaluation mode give different results. Does your dropout know which mode the module is in?"
+AS_NUMBERS = "Your mask reaches the attention as numbers, which are added to the scores. A difference of 1 hides nothing."
 APPROXIMATED = (
     "You use the tanh approximation of GELU, as GPT-2 does. This model uses the exact function."
 )
@@ -46,6 +49,13 @@ def repeated_dropout(x: str) -> str:
     """Dropout that makes the same draws at every call."""
     draws = f"torch.rand({x}.shape, generator=torch.Generator().manual_seed(1))"
     return f"({x} * ({draws} >= self.dropout.p) / (1 - self.dropout.p) if self.training else {x})"
+
+
+def restyled(exercise: str, name: str, like: str, body: str) -> Breach:
+    """A known mistake in another style. The body comes first, so the solution is never reached."""
+    indent = " " * (4 if exercise == SPAN else 8)
+    body = textwrap.indent(textwrap.dedent(body), indent).strip()
+    return Breach(exercise, name, like=like, edits={"# BEGIN SOLUTION": body})
 
 
 MISTAKES = [
@@ -92,6 +102,31 @@ MISTAKES = [
         "no norm",
         "The sum of the embeddings is right, but it is not normalised.",
         edits={"self.norm(x)": "x"},
+    ),
+    Mistake(
+        EMBED,
+        "unbiased variance",
+        "Your own norm uses the unbiased variance, which layer norm does not. The norm is given.",
+        edits={
+            "self.norm(x)": "(x - x.mean(-1, True)) / x.std(-1, keepdim=True) * self.norm.weight + self.norm.bias"
+        },
+    ),
+    Mistake(
+        EMBED,
+        "truth of a tensor",
+        "You ask whether a whole tensor is true, which torch refuses. If you mean to ask whether the segment ids were given, what are they when they were not?",
+        edits={"if segment_ids is None": "if not segment_ids"},
+        telltale="embedding_errors",
+        when={"truth": YES},
+    ),
+    Mistake(
+        EMBED,
+        "ids made of floats",
+        "A table is looked up with something other than integer ids. What dtype do the ids have that you make yourself?",
+        edits={"torch.zeros_like(token_ids)": "torch.zeros(token_ids.shape)"},
+        telltale="embedding_errors",
+        when={"float ids": YES},
+        edge_case=True,
     ),
     Mistake(
         EMBED,
@@ -227,6 +262,32 @@ MISTAKES = [
     ),
     Mistake(
         LAYER,
+        "attention across the batch",
+        "Your tokens attend to other rows of the batch, not to their own. Which axis does the given attention expect first?",
+        edits={
+            "self.attention(x, x, x,": "self.attention(*[x.transpose(0, 1)] * 3,",
+            "self.dropout(attended)": "self.dropout(attended.transpose(0, 1))",
+        },
+        telltale="mask_left_out",
+    ),
+    Mistake(
+        LAYER,
+        "attention's pair not unpacked",
+        "A tuple arrives where a tensor is needed. How many things does torch's attention return?",
+        edits={"attended, _ =": "attended ="},
+        telltale="layer_errors",
+        when={"tuple": YES},
+    ),
+    Mistake(
+        LAYER,
+        "the other mask",
+        "Torch's attention takes two kinds of mask. You give yours as the kind that pairs queries with keys, but it has a row for each sequence.",
+        edits={MASKING: "attn_mask=padding"},
+        telltale="layer_errors",
+        when={"other mask": YES},
+    ),
+    Mistake(
+        LAYER,
         "mask not inverted",
         "Your tokens attend to the padding and to nothing else. What does True mean to torch's attention?",
         edits={PADDING: "mask"},
@@ -242,8 +303,15 @@ MISTAKES = [
     Mistake(
         LAYER,
         "float mask",
-        "Your mask reaches the attention as numbers, which are added to the scores. A difference of 1 hides nothing.",
+        AS_NUMBERS,
         edits={"~mask": "(~mask).to(x.dtype)"},
+        telltale="some_padding",
+    ),
+    Mistake(
+        LAYER,
+        "float mask, not inverted",
+        AS_NUMBERS,
+        edits={"~mask": "mask.to(x.dtype)"},
         telltale="some_padding",
     ),
     Mistake(
@@ -269,6 +337,14 @@ MISTAKES = [
         "Your layer works with a mask, and raises an error without one. The mask is optional.",
         edits={PADDING: "~mask"},
         telltale="no_mask",
+        edge_case=True,
+    ),
+    Mistake(
+        LAYER,
+        "mask subtracts 10,000",
+        "Ordinary padding is hidden, but very large padding changes your real tokens. Does your mask rule its scores out, or only lower them?",
+        edits={"~mask": "-1e4 * (~mask).to(x.dtype)"},
+        telltale="large_padding",
         edge_case=True,
     ),
     Mistake(
@@ -337,6 +413,12 @@ MISTAKES = [
         "mask not passed on",
         "The mask has no effect, so padding is attended to. Does it reach the layers?",
         edits={STEP: "hidden = layer(hidden)"},
+    ),
+    Mistake(
+        STACK,
+        "mask inverted for the layers",
+        "Your layers attend to the padding and to nothing else. A BertLayer takes this course's kind of mask, not torch's.",
+        edits={STEP: "hidden = layer(hidden, None if mask is None else ~mask)"},
     ),
     Mistake(
         STACK,
@@ -463,6 +545,14 @@ MISTAKES = [
     ),
     Mistake(
         WORDS,
+        "embedding called on vectors",
+        "You call the embedding on vectors, but it turns ids into vectors. The head goes the other way, with the same numbers.",
+        edits={f"guess @ {TABLE}": "self.tokens(guess)"},
+        telltale="head_errors",
+        when={"float ids": YES},
+    ),
+    Mistake(
+        WORDS,
         "probabilities",
         "You return probabilities. The loss applies its own softmax, so it needs logits.",
         edits={SCORED: f"({SCORED}).softmax(-1)"},
@@ -567,7 +657,7 @@ MISTAKES = [
     Mistake(
         CLASSIFIER,
         "no dropout",
-        "In training, nothing of the pooled vector is dropped.",
+        "In training, the classifier's own dropout has no effect on the pooled vector.",
         edits={"self.dropout(summary)": "summary"},
         telltale="classifier_dropout",
         when={"changed": NO},
@@ -771,6 +861,26 @@ BREACHES = [
         "the default epsilon",
         edits={"self.norm(x)": "F.layer_norm(x, x.shape[-1:], self.norm.weight, self.norm.bias)"},
     ),
+    Breach(
+        EMBED,
+        "BERT's epsilon",
+        edits={"self.norm(x)": "F.layer_norm(x, x.shape[-1:], *self.norm.parameters(), 1e-12)"},
+    ),
+    Breach(
+        EMBED,
+        "segments from id 102",
+        edits={"torch.zeros_like(token_ids)": "(token_ids == 102).long().cummax(1).values"},
+    ),
+    Breach(
+        EMBED,
+        "contiguous ids only",
+        edits={"self.tokens(token_ids)": "self.tokens(token_ids.view(-1).view_as(token_ids))"},
+    ),
+    Breach(
+        EMBED,
+        "dropout only with gradients",
+        edits={EMBEDDED: f"{EMBEDDED} if x.requires_grad else self.norm(x)"},
+    ),
     Breach(EMBED, "always float32", edits={EMBEDDED: f"{EMBEDDED}.float()"}),
     Breach(EMBED, "drops a batch of one", edits={EMBEDDED: f"{EMBEDDED}.squeeze(0)"}),
     Breach(EMBED, "a fixed rate", edits={EMBEDDED: "F.dropout(self.norm(x), 0.4, self.training)"}),
@@ -808,8 +918,23 @@ BREACHES = [
         "padding only at the end",
         edits={"~mask": "torch.arange(x.shape[1]) >= mask.sum(1, keepdim=True)"},
     ),
+    Breach(
+        LAYER,
+        "no mask if the first row is full",
+        edits={"if mask is None": "if mask is None or mask[0].all()"},
+    ),
+    Breach(
+        LAYER,
+        "zero vectors are padding by default",
+        edits={"None if mask": "(x == 0).all(-1) if mask"},
+    ),
+    Breach(LAYER, "activations clamped", edits={ACTIVATED: f"{ACTIVATED}.clamp(max=10)"}),
+    Breach(
+        LAYER,
+        "no dropout with a mask",
+        edits={"self.dropout(attended)": "(self.dropout(attended) if mask is None else attended)"},
+    ),
     Breach(LAYER, "zero vectors are padding", edits={"~mask": "~mask | (x == 0).all(-1)"}),
-    Breach(LAYER, "mask subtracts 10,000", edits={"~mask": "-1e4 * (~mask).to(x.dtype)"}),
     Breach(
         LAYER,
         "a window of 128",
@@ -891,8 +1016,27 @@ BREACHES = [
     Breach(
         STACK, "a final dropout", edits={"return hidden": "return self.embeddings.dropout(hidden)"}
     ),
+    Breach(
+        STACK,
+        "the embeddings' dropout again",
+        edits={
+            "self.embeddings(token_ids, segment_ids)": "self.embeddings.dropout(self.embeddings(token_ids, segment_ids))"
+        },
+    ),
+    Breach(
+        STACK,
+        "columns of padding cut off",
+        edits={
+            "return hidden": "return hidden if mask is None else hidden[:, : mask.nonzero()[:, 1].max() + 1]"
+        },
+    ),
     Breach(STACK, "switches to evaluation", edits={STEP: "hidden = layer.eval()(hidden, mask)"}),
     Breach(POOLER, "drops a batch of one", edits={"hidden[:, 0]": "hidden[:, :1].squeeze()"}),
+    Breach(
+        POOLER,
+        "overflows",
+        edits={"torch.tanh(self.dense(first))": "(z := self.dense(first)).sinh() / z.cosh()"},
+    ),
     Breach(POOLER, "no gradient", edits={"hidden[:, 0]": "hidden[:, 0].detach()"}),
     Breach(
         POOLER,
@@ -909,12 +1053,33 @@ BREACHES = [
         "keeps the first table",
         edits={TABLE: f"vars(self).setdefault('kept', {TABLE}.clone())"},
     ),
+    Breach(
+        WORDS,
+        "keeps the first parameter",
+        edits={TABLE: "vars(self).setdefault('kept', self.tokens.weight).T"},
+    ),
     Breach(WORDS, "no gradient for the bias", edits={"+ self.bias": "+ self.bias.detach()"}),
     Breach(WORDS, "scaled dot products", edits={TABLE: f"{TABLE} / guess.shape[-1] ** 0.5"}),
     Breach(WORDS, "squeezes the result", edits={SCORED: f"({SCORED}).squeeze()"}),
     Breach(NEXT, "overflows", edits={IS_NEXT: "logits[:, 0].exp() / logits.exp().sum(1)"}),
+    Breach(
+        NEXT,
+        "one maximum for the batch",
+        edits={IS_NEXT: "(odds := (logits - logits.max()).exp())[:, 0] / odds.sum(1)"},
+    ),
+    Breach(
+        NEXT,
+        "the gradient overflows",
+        edits={IS_NEXT: "1 / (1 + (logits[:, 1] - logits[:, 0]).exp())"},
+    ),
+    Breach(NEXT, "never quite 0", edits={IS_NEXT: f"{IS_NEXT}.clamp(min=1e-6)"}),
     Breach(NEXT, "no gradient for the probability", edits={IS_NEXT: f"{IS_NEXT}.detach()"}),
     Breach(NEXT, "drops a batch of one", edits={IS_NEXT: f"{IS_NEXT}.squeeze()"}),
+    Breach(
+        CLASSIFIER,
+        "frozen in training",
+        edits={"pooler(hidden)": "pooler(hidden.detach() if self.training else hidden)"},
+    ),
     Breach(CLASSIFIER, "drops a single class", edits={CLASSIFIED: f"{CLASSIFIED}.squeeze(-1)"}),
     Breach(
         CLASSIFIER, "encoder in evaluation", edits={"self.bert(token": "self.bert.eval()(token"}
@@ -951,7 +1116,7 @@ BREACHES = [
         },
     ),
     Breach(
-        SPAN, "a margin for no answer", edits={NO_ANSWER: f"{NO_ANSWER}\n    scores[0, 0] += 0.01"}
+        SPAN, "a margin for no answer", edits={NO_ANSWER: f"{NO_ANSWER}\n    scores[0, 0] += 0.001"}
     ),
     Breach(
         SPAN,
@@ -972,11 +1137,114 @@ BREACHES = [
         "crash on an empty paragraph",
         edits={NOT_THE_SEP: f"{NOT_THE_SEP}\n    in_paragraph.nonzero().min()"},
     ),
+    Breach(SPAN, "NumPy integers", edits={"int(best)": "best.numpy()[()]"}),
     Breach(SPAN, "crash on gradients", edits={BEST: f"scores.numpy()\n    {BEST}"}),
     Breach(
         SPAN,
         "modifies the segment ids",
         edits={NOT_THE_SEP: "in_paragraph[closing_sep] = segment_ids[closing_sep] = False"},
+    ),
+    restyled(
+        EMBED,
+        "each segment counted on its own",
+        "positions restart",
+        """
+        segments = token_ids * 0 if segment_ids is None else segment_ids
+        places = [[row[:n].count(s) for n, s in enumerate(row)] for row in segments.tolist()]
+        total = self.positions(torch.tensor(places)) + self.segments(segments)
+        return self.dropout(self.norm(total + self.tokens.weight[token_ids]))
+        """,
+    ),
+    restyled(
+        LAYER,
+        "row by row, keys cut to the padding",
+        "mask not inverted",
+        """
+        keys = x if mask is None else [r if m.all() else r[~m] for r, m in zip(x, mask)]
+        found = torch.stack([self.attention(r, k, k)[0] for r, k in zip(x, keys)])
+        x = self.attention_norm(self.dropout(found) + x)
+        return self.output_norm(self.dropout(self.contract(F.gelu(self.expand(x)))) + x)
+        """,
+    ),
+    restyled(
+        LAYER,
+        "a loop over sublayers, norm first",
+        "pre-norm",
+        """
+        attend = lambda h: self.attention(h, h, h, None if mask is None else mask == 0, False)[0]
+        network = nn.Sequential(self.expand, nn.GELU(), self.contract)
+        for norm, sublayer in (self.attention_norm, attend), (self.output_norm, network):
+            x = x + self.dropout(sublayer(norm(x)))
+        return x
+        """,
+    ),
+    restyled(
+        STACK,
+        "a Sequential",
+        "mask not passed on",
+        "return nn.Sequential(*self.layers)(self.embeddings(token_ids, segment_ids))",
+    ),
+    restyled(
+        POOLER,
+        "summed row by row",
+        "mean of the tokens",
+        "return torch.stack([self.dense(sum(row) / len(row)).tanh() for row in hidden])",
+    ),
+    restyled(
+        WORDS,
+        "a new parameter from the table",
+        "table detached",
+        "return F.linear(self.norm(F.gelu(self.dense(hidden))), nn.Parameter(self.tokens.weight), self.bias)",
+    ),
+    restyled(
+        WORDS,
+        "a Sequential in the wrong order",
+        "norm before the activation",
+        """
+        vectors = nn.Sequential(self.dense, self.norm, nn.GELU())(hidden)
+        return self.bias + torch.einsum("...d,vd->...v", vectors, self.tokens.weight)
+        """,
+    ),
+    restyled(
+        NEXT,
+        "sigmoid of the wrong difference",
+        "labels swapped",
+        """
+        scores = F.linear(self.pooler(hidden), self.output.weight, self.output.bias)
+        return scores, scores.diff().sigmoid().flatten()
+        """,
+    ),
+    restyled(
+        CLASSIFIER,
+        "encoded without gradients",
+        "frozen encoder",
+        """
+        with torch.no_grad():
+            features = self.bert(token_ids, mask=mask, segment_ids=segment_ids)
+        return nn.Sequential(self.pooler, self.dropout, self.output)(features)
+        """,
+    ),
+    restyled(
+        SPAN,
+        "a list of spans, measured by their difference",
+        "one token too many",
+        """
+        inside = segment_ids.nonzero().flatten().tolist()[:-1]
+        spans = [(s, e) for s in inside for e in inside if 0 <= e - s <= max_tokens]
+        starts, ends = start_logits.tolist(), end_logits.tolist()
+        return max([(0, 0), *spans], key=lambda span: starts[span[0]] + ends[span[1]])
+        """,
+    ),
+    restyled(
+        SPAN,
+        "two maxima, one after the other",
+        "start chosen first",
+        """
+        inside = [n for n, segment in enumerate(segment_ids) if segment][:-1]
+        s = max(inside, key=lambda n: start_logits[n], default=0)
+        e = max((n for n in inside if s <= n < s + max_tokens), key=lambda n: end_logits[n], default=0)
+        return (s, e) if start_logits[s] + end_logits[e] > start_logits[0] + end_logits[0] else (0, 0)
+        """,
     ),
 ]
 

@@ -4,18 +4,20 @@ import copy
 
 import pytest
 import torch
+from torch import nn
+from torch.nn import functional as F
 
-from headwork.checks import changed_arguments, exercise
+from headwork.checks import changed_arguments, exercise, gradients
 
 from probes import (
     PAIR,
     RATE,
     VOCAB,
     WIDTH,
-    answering,
     build,
     calling,
     classifier_in_training,
+    demand_answer,
     dropped_features,
     dropped_in_sublayers,
     embeddings_in_training,
@@ -39,6 +41,17 @@ def scattered(draw, batch=3, length=7):
     return mask
 
 
+def odd_masks(draw):
+    """Padding anywhere, padding in every row but the first, and padding at the end of every row."""
+    return scattered(draw), padded().flip(0), padded(4)[:3]
+
+
+def every_id(draw, name, **changes):
+    """The ids include those that BERT's tokenizer gives its special tokens: 0 and 100 to 103."""
+    token_ids = torch.arange(108).flip(0).view(6, 18).T  # not contiguous
+    return calling(draw, name, token_ids, vocab_size=108, **changes)
+
+
 def odd_ids(draw):
     """The lowest and the highest id among real tokens, with segments in no particular order."""
     token_ids, segment_ids = draw.integers(0, VOCAB, 3, 7), draw.integers(0, 2, 3, 7)
@@ -52,17 +65,31 @@ def in_float64(draw, name, *arguments):
     return lambda impl: build(impl, draw, name).double()(*arguments)
 
 
-def with_small_weights(draw, name, prefixes, *arguments):
-    """Vectors are tiny when they reach a norm, so that its epsilon matters."""
-
+def with_scaled_weights(draw, name, prefixes, factor, *arguments, **changes):
     def probe(impl):
-        module = build(impl, draw, name)
+        module = build(impl, draw, name, **changes)
         for label, parameter in module.named_parameters():
             if label.startswith(prefixes):
-                parameter.data *= 0.003
+                parameter.data *= factor
         return module(*arguments)
 
     return probe
+
+
+def with_small_weights(draw, name, prefixes, *arguments):
+    """Vectors are tiny when they reach a norm, so its epsilon matters. It is nobody's default."""
+    return with_scaled_weights(draw, name, prefixes, 0.003, *arguments, norm_eps=1e-6)
+
+
+def demand_gradients_in_training(check, draw, name, *arguments):
+    """Whatever dropout draws, every parameter gets some gradient."""
+
+    def probe(impl):
+        module = build(impl, draw, name, dropout=0.05, num_layers=1).train()
+        return gradients(module(*arguments), dict(module.named_parameters()))
+
+    for label, gradient in check.run(probe).items():
+        check.that(gradient.any(), f"in training, {label} is all zeros")
 
 
 def one_call_after_another(draw, name, first, second):
@@ -107,9 +134,10 @@ def demand_independence(check, dropped, axes):
 
 @exercise("Embeddings", weight=2)
 def test_no_id_is_special(check, draw):
-    """Id 0 is a token like any other, and each token has its own segment id."""
+    """No token id is special, not even 0, and each token has its own segment id."""
     token_ids, segment_ids = odd_ids(draw)
     check.matches_reference(calling(draw, "Embeddings", token_ids, segment_ids, dropout=0.1))
+    check.matches_reference(every_id(draw, "Embeddings"))
 
 
 @exercise("Embeddings", weight=2)
@@ -126,12 +154,13 @@ def test_embedding_gradients(check, draw):
     """Gradients reach the three tables and the norm."""
     check.matches_reference(gradients_of(draw, "Embeddings", *odd_ids(draw)), **GRADIENTS)
     check.matches_reference(gradients_of(draw, "Embeddings", odd_ids(draw)[0]), **GRADIENTS)
+    demand_gradients_in_training(check, draw, "Embeddings", *pairs(draw)[:2])
 
 
 @exercise("Embeddings", weight=0.5, supporting=True)
 def test_embedding_dropout_is_fresh(check, draw):
     """Dropout draws afresh for every call, row, position and feature."""
-    dropped = dropped_features(check, embeddings_in_training(draw))
+    dropped = dropped_features(check, embeddings_in_training(draw, segments=False))
     demand_independence(check, dropped, ("calls", "rows", "positions", "features"))
 
 
@@ -156,10 +185,11 @@ def test_embedding_calls_stand_alone(check, draw):
 
 @exercise("BertLayer", weight=2)
 def test_padding_may_be_anywhere(check, draw):
-    """Padding may lead or interrupt a row, and a real token may be all zeros."""
-    x, mask = draw(3, 7, WIDTH), scattered(draw)
+    """Padding may be anywhere in any row, and a real token may be all zeros."""
+    x = draw(3, 7, WIDTH)
     x[1, 2] = 0
-    check.matches_reference(calling(draw, "BertLayer", x, mask, dropout=0.1))
+    for mask in (*odd_masks(draw), None):
+        check.matches_reference(calling(draw, "BertLayer", x, mask, dropout=0.1))
 
 
 @exercise("BertLayer", weight=2)
@@ -174,12 +204,13 @@ def test_layers_of_other_shapes(check, draw):
 
 @exercise("BertLayer", weight=0.5)
 def test_long_and_large_inputs(check, draw):
-    """A token sees all of a long row, and padding stays hidden however large it is."""
+    """Rows may be long and activations large, and padding stays hidden however large it is."""
     check.matches_reference(calling(draw, "BertLayer", draw(1, 150, WIDTH), max_length=150))
     x, mask = draw(3, 7, WIDTH), padded()
-    x[~mask] *= 1e5
-    whole = calling(draw, "BertLayer", x, mask)
-    check.matches_reference(lambda impl: whole(impl)[mask])
+    check.matches_reference(with_scaled_weights(draw, "BertLayer", "expand", 30, x), atol=1e-3)
+    huge = torch.where(mask[..., None], x, 1e5 * x)
+    actual, expected = check.both(calling(draw, "BertLayer", huge, mask))
+    check.equal(actual[mask], expected[mask], "beside huge padding, the real tokens' output")
 
 
 @exercise("BertLayer", weight=1.5)
@@ -187,12 +218,13 @@ def test_layer_gradients(check, draw):
     """Gradients reach the input and every parameter."""
     probe = gradients_of(draw, "BertLayer", draw(3, 5, WIDTH), padded(3, 5))
     check.matches_reference(probe, rtol=2e-3, atol=2e-3)
+    demand_gradients_in_training(check, draw, "BertLayer", draw(3, 5, WIDTH), padded(3, 5))
 
 
 @exercise("BertLayer", weight=0.5, supporting=True)
 def test_layer_dropout_is_fresh(check, draw):
     """Dropout draws afresh for every call, row, position, sublayer and feature."""
-    dropped = dropped_in_sublayers(check, layer_in_training(draw))
+    dropped = dropped_in_sublayers(check, layer_in_training(draw, padded(16, 8)))
     demand_independence(check, dropped, ("calls", "rows", "positions", "sublayers", "features"))
 
 
@@ -225,10 +257,12 @@ def test_stacks_of_other_depths(check, draw):
 
 @exercise("Bert", weight=1.5)
 def test_the_mask_alone_says_what_is_padding(check, draw):
-    """Padding may be anywhere, id 0 may be a real token, and either option may be left out."""
+    """Padding may be anywhere, no id is special, and either option may be left out."""
     token_ids, segment_ids = odd_ids(draw)
-    for options in (segment_ids, scattered(draw)), (None, scattered(draw)), (segment_ids, None):
+    masked = [(segment_ids, mask) for mask in odd_masks(draw)]
+    for options in *masked, (None, scattered(draw)), (segment_ids, None):
         check.matches_reference(calling(draw, "Bert", token_ids, *options, num_layers=2))
+    check.matches_reference(every_id(draw, "Bert", num_layers=1))
 
 
 @exercise("Bert")
@@ -237,21 +271,35 @@ def test_stack_gradients(check, draw):
     check.matches_reference(in_float64(draw, "Bert", *pairs(draw)), **FLOAT64)
     probe = gradients_of(draw, "Bert", *pairs(draw, 2, 5), num_layers=2)
     check.matches_reference(probe, rtol=5e-3, atol=5e-3)
+    demand_gradients_in_training(check, draw, "Bert", *pairs(draw))
 
 
 @exercise("Bert", weight=0.5, supporting=True)
 def test_the_stack_in_training(check, draw):
-    """In training the parts' dropout acts, and the stack adds none to the output."""
+    """In training the parts' dropout acts, and the stack adds none of its own."""
     inputs = pairs(draw)
 
-    def probe(impl):
+    def only_the_layers_drop(impl):
         bert = build(impl, draw, "Bert", num_layers=1, dropout=RATE).train()
+        bert.embeddings.dropout.p = 0.0
         return bert(*inputs), bert(*inputs)
 
-    first, second = check.run(probe)
-    check.that(not torch.allclose(first, second), "two calls in training gave the same output")
-    zeros = int((first == 0).sum())
-    check.that(zeros < 3, f"{zeros} features of the output were dropped")
+    def only_the_embeddings_show(impl):
+        """They are all 1 before their dropout, and the layers do nothing but normalise."""
+        bert = build(impl, draw, "Bert", d_model=64, num_layers=2, dropout=RATE).train()
+        for label, parameter in bert.named_parameters():
+            parameter.data.fill_(label.endswith("_norm.weight") or label == "embeddings.norm.bias")
+        return bert(*inputs)
+
+    first, second = check.run(only_the_layers_drop)
+    check.that(not torch.allclose(first, second), "the layers dropped nothing in training")
+    output = check.run(only_the_embeddings_show)
+    dropped = output < 0
+    check.that(
+        torch.allclose(output, F.layer_norm(-dropped.float(), [64]), atol=1e-2),
+        "in training, the output is not what the parts' own dropout can give",
+    )
+    check.share(dropped.sum(), dropped.numel(), RATE, "the embeddings' features were dropped")
 
 
 @exercise("Bert", weight=0.5)
@@ -283,9 +331,12 @@ def test_pooling_other_shapes(check, draw):
 
 @exercise("Pooler")
 def test_pooler_gradients(check, draw):
-    """Gradients reach the input and the dense layer, and float64 stays float64."""
+    """Gradients reach the input and the dense layer, float64 is kept, and nothing overflows."""
     check.matches_reference(gradients_of(draw, "Pooler", draw(3, 7, WIDTH)))
     check.matches_reference(in_float64(draw, "Pooler", draw(3, 7, WIDTH)), **FLOAT64)
+    check.matches_reference(
+        with_scaled_weights(draw, "Pooler", "dense.bias", 1e4, draw(3, 7, WIDTH))
+    )
 
 
 @exercise("Pooler", weight=0.5)
@@ -315,9 +366,11 @@ def test_the_head_follows_the_table(check, draw):
         table.data += step
         logits = head(hidden)
         logits.square().mean().backward()
-        return logits, table.grad
+        head.tokens.weight = nn.Parameter(step)
+        return logits, table.grad, head(hidden)
 
-    check.matches_reference(probe, ("logits", "the table's gradient"), atol=5e-4)
+    names = ("logits", "the table's gradient", "logits for a new table")
+    check.matches_reference(probe, names, atol=5e-4)
 
 
 @exercise("MaskedWordHead", weight=0.5)
@@ -342,17 +395,19 @@ def test_judging_other_shapes(check, draw):
 
 @exercise("NextSentenceHead", weight=0.5)
 def test_extreme_logits(check, draw):
-    """Logits may reach ±1,000."""
-    hidden = draw(3, 7, WIDTH)
+    """Logits may reach ±1,000, whatever the other rows hold, and gradients still flow."""
+    hidden = torch.tensor([[[50.0, 50]], [[-50, -50]], [[50, -50]], [[-50, 50]]])
 
     def probe(impl):
-        head, outputs = build(impl, draw, "NextSentenceHead"), []
-        for bias in (990.0, 989.0), (-990.0, -989.0), (-990.0, 990.0), (990.0, -990.0):
-            head.output.bias.data = torch.tensor(bias)
-            outputs.append(head(hidden))
-        return outputs
+        head = build(impl, draw, "NextSentenceHead", d_model=2)
+        head.pooler.dense.weight.data = torch.eye(2)  # so it pools to ±1
+        head.output.weight.data = torch.tensor([[990.0, 0], [0, 989]])
+        logits, is_next = head(hidden)
+        return logits, is_next, *gradients(is_next, {"bias": head.output.bias}).values()
 
-    check.matches_reference(probe, atol=1e-3)
+    names = (*PAIR, "the gradient of output.bias")
+    _, is_next, _ = check.matches_reference(probe, names, atol=1e-3)
+    check.equal(is_next[3], 0.0, "for logits near (-990, 989), is_next", atol=1e-7)
 
 
 @exercise("NextSentenceHead")
@@ -371,12 +426,13 @@ def test_next_sentence_calls_stand_alone(check, draw):
 
 @exercise("Classifier", weight=2)
 def test_classifying_other_inputs(check, draw):
-    """Either option may be left out, id 0 may be real, and one row or one class keeps its axis."""
+    """Either option may be left out, no id is special, and one row or class keeps its axis."""
     token_ids, segment_ids = odd_ids(draw)
     mask, small = scattered(draw), {"num_layers": 1, "dropout": 0.1}
     mask[:, 0] = True
-    for options in (), (None, mask), (segment_ids,):
+    for options in (), (None, mask), (segment_ids,), (segment_ids, padded().flip(0)):
         check.matches_reference(calling(draw, "Classifier", token_ids, *options, **small))
+    check.matches_reference(every_id(draw, "Classifier", **small))
     for classes in (1, 2):
         probe = calling(draw, "Classifier", *pairs(draw, 1), num_classes=classes, **small)
         check.matches_reference(probe)
@@ -387,12 +443,13 @@ def test_fine_tuning_reaches_every_layer(check, draw):
     """Gradients reach every layer of a deeper encoder."""
     probe = gradients_of(draw, "Classifier", *pairs(draw, 2, 5), num_layers=2, dropout=0.1)
     check.matches_reference(probe, rtol=2e-3, atol=2e-3)
+    demand_gradients_in_training(check, draw, "Classifier", *pairs(draw))
 
 
 @exercise("Classifier", weight=0.5, supporting=True)
 def test_classifier_dropout_is_fresh(check, draw):
     """Dropout draws afresh for every call, row and feature, and the encoder's own acts too."""
-    dropped = dropped_features(check, classifier_in_training(draw))
+    dropped = dropped_features(check, classifier_in_training(draw, options=False))
     demand_independence(check, dropped, ("calls", "rows", "features"))
     inputs = pairs(draw)
 
@@ -447,16 +504,16 @@ def test_random_questions(check, draw, limits):
 @exercise("best_span", weight=0.5)
 def test_padding_is_no_answer(check, draw):
     """Padding may follow the closing [SEP], and neither is part of an answer."""
-    check.matches_reference(answering({10: 3, 13: 9}, {11: 3, 12: 8, 14: 9}, padding=3))
+    demand_answer(check, {10: 3, 13: 9}, {11: 3, 12: 8, 14: 9}, padding=3)
     demand_best_spans(check, [random_question(draw, 3, padding) for padding in (1, 2, 5) * 4])
 
 
 @exercise("best_span", weight=0.5)
 def test_the_shortest_paragraphs(check):
     """A paragraph of one token can be the answer, and an empty one has none."""
-    check.matches_reference(answering({4: 1, 5: 3}, {4: 1, 5: 3}, paragraph=1))
-    check.matches_reference(answering({0: -5, 4: 3}, {0: -5, 4: 3}, paragraph=0))
-    check.matches_reference(answering({0: -5}, {0: -5}, paragraph=0, padding=2))
+    demand_answer(check, {4: 1, 5: 3}, {4: 1, 5: 3}, paragraph=1)
+    demand_answer(check, {0: -5, 4: 3}, {0: -5, 4: 3}, paragraph=0)
+    demand_answer(check, {0: -5}, {0: -5}, paragraph=0, padding=2)
 
 
 @exercise("best_span", weight=0.5)
@@ -464,9 +521,9 @@ def test_extreme_and_close_scores(check, draw):
     """Logits may reach ±10,000, and the smallest lead wins."""
     demand_best_spans(check, [random_question(draw, 3, shift=s) for s in (-9_990, -20, 9_990) * 3])
     low = {"rest": -10_000}
-    check.matches_reference(answering({1: 10_000, 5: -9_999}, {2: 10_000, 6: -9_999}, **low))
-    check.matches_reference(answering({0: 1, 5: 1}, {0: 1, 7: 1.001}))
-    check.matches_reference(answering({0: 1, 5: 1}, {0: 1.001, 7: 1}))
+    demand_answer(check, {1: 10_000, 5: -9_999}, {2: 10_000, 6: -9_999}, **low)
+    demand_answer(check, {0: 1, 5: 1}, {0: 1, 7: 1.0001})
+    demand_answer(check, {0: 1, 5: 1}, {0: 1.0001, 7: 1})
 
 
 @exercise("best_span", weight=0.5)
@@ -479,25 +536,31 @@ def test_tied_spans(check, draw):
 @exercise("best_span", weight=0.5)
 def test_long_paragraphs(check, draw):
     """The answer may be long or late, and need not begin or end on one of the highest logits."""
-    check.matches_reference(answering({6: 2}, {139: 2}, max_tokens=500, paragraph=140))
+    demand_answer(check, {6: 2}, {139: 2}, max_tokens=500, paragraph=140)
     middle = draw.integer(50, 60)
     starts = {position: position for position in range(4, 104)} | {middle: middle + 0.5}
     ends = {position: -position for position in range(4, 104)}
-    check.matches_reference(answering(starts, ends, paragraph=100))
+    demand_answer(check, starts, ends, paragraph=100)
 
 
 @exercise("best_span", weight=0.5)
 def test_the_span_is_two_ints(check):
     """The result is two Python ints, also for float64 logits that require gradients."""
     questions = question({5: 3}, {7: 3}), question({0: 3}, {0: 3})
-    check.matches_reference(lambda impl: [impl.best_span(*each) for each in questions])
+
+    def other_types(impl):  # a NumPy integer would come back as an int
+        ends = [end for each in questions for end in impl.best_span(*each)]
+        return [type(end).__name__ for end in ends if type(end) is not int]
+
+    others = check.run(other_types)
+    check.that(not others, f"the result holds {', '.join(sorted(set(others)))}; expected int")
 
     def probe(impl):
         *logits, segment_ids, max_tokens = questions[0]
         starts, ends = (each.double().requires_grad_() for each in logits)
         return impl.best_span(starts, ends, segment_ids, max_tokens)
 
-    check.matches_reference(probe)
+    check.matches_reference(probe, ("the start", "the end"))
 
 
 @exercise("best_span", weight=0.5, supporting=True)

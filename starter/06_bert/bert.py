@@ -95,7 +95,8 @@ class BertLayer(nn.Module):
         is then normalised: by ``attention_norm`` for the first, by ``output_norm`` for the second.
 
         - Every position attends to all the real tokens of its row, before it and after it.
-        - Padding is hidden only as a key. Its own output is computed like any other token's.
+        - Padding is hidden only as a key, and then wholly, however large its vector. Its own output
+          is computed like any other token's.
         - Torch's attention has its own convention for masks, which is not this course's.
         - The feed-forward network is ``expand``, GELU, ``contract``, with no dropout inside it.
 
