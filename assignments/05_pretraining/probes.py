@@ -104,11 +104,11 @@ def masking(check, draw, token_ids, select_prob=None, calls=1, tokenizer=BERT):
         batch, generator = token_ids.clone(), torch.Generator().manual_seed(seed)
         arguments = [batch, set(special_ids), mask_id, vocab_size, generator]
         arguments += [] if select_prob is None else [select_prob]
-        results = [impl.mask_tokens(*arguments) for _ in range(calls)]
-        return results, torch.equal(batch, token_ids)
+        return [impl.mask_tokens(*arguments) for _ in range(calls)], batch
 
-    results, intact = check.run(probe)
-    check.that(intact or calls == 1, "the first call modified token_ids, which the next one needs")
+    results, batch = check.run(probe)
+    intact = calls == 1 or torch.equal(batch, token_ids)
+    check.that(intact, "the first call modified token_ids, which the next one needs")
     for result in results:
         is_pair = isinstance(result, list) and len(result) == 2
         check.that(is_pair, "the result is not a pair (inputs, labels)")
@@ -179,8 +179,8 @@ def pairing(check, draw, sizes, calls, documents=None):
             impl.make_nsp_pairs([[*map(list, d)] for d in documents], rng) for _ in range(calls)
         ]
 
-    places = {tuple(s): (n, p) for n, d in enumerate(documents) for p, s in enumerate(d)}
-    firsts = [list(ids) for ids, (number, place) in places.items() if place + 1 < sizes[number]]
+    places = {repr(s): (n, p) for n, d in enumerate(documents) for p, s in enumerate(d)}
+    firsts = [s for d in documents for s in d[:-1]]
     found = []
     for pairs in check.run(probe):
         if not isinstance(pairs, list) or any(type(p) is not list or len(p) != 3 for p in pairs):
@@ -190,7 +190,7 @@ def pairing(check, draw, sizes, calls, documents=None):
         if [pair[0] for pair in pairs] != firsts:
             check.equal([pair[0] for pair in pairs], firsts, "the list of first sentences")
         for a, b, label in pairs:
-            home, origin = places[tuple(a)], type(b) is list and places.get(tuple(b))
+            home, origin = places[repr(a)], places.get(repr(b))
             if not origin or not isinstance(label, int) or label not in (0, 1):
                 fault = "B must be a sentence of the corpus, and the label 0 or 1"
             elif label == 0 and origin != (home[0], home[1] + 1):
@@ -246,8 +246,8 @@ def mask_once(impl, token_ids, generator, select_prob=0.15):
 
 def fates(token_ids, inputs, labels):
     originals, inputs = token_ids[labels != -100], inputs[labels != -100]
-    masked, kept = share(inputs == MASK), share(inputs == originals)
-    return {"masked": masked, "random": 1 - masked - kept, "kept": kept}
+    masked, kept = inputs == MASK, inputs == originals
+    return {"masked": share(masked), "random": share(~masked & ~kept), "kept": share(kept)}
 
 
 @telltale("mask_tokens")
@@ -368,9 +368,31 @@ def empty_documents(draw):
     return probe
 
 
+@telltale("make_nsp_pairs")
+def twin_documents(draw):
+    def probe(impl):
+        def from_a_twin(first, second):
+            pairs = impl.make_nsp_pairs([first, second, corpus([0, 60])[1]], random.Random(1))
+            return share(torch.tensor([b[0] == 0 for a, b, label in pairs if label and a[0] == 0]))
+
+        (text,), (twin,), (longer,) = corpus([60]), corpus([60]), corpus([61])
+        return {
+            "unlike": from_a_twin(text, longer),
+            "alike": from_a_twin(text, twin),
+            "same": from_a_twin(text, text),
+        }
+
+    return probe
+
+
 @telltale("pretraining_loss")
 def uneven_rows(draw):
     return losses(**predictions(draw, [1, 5, 2]))
+
+
+@telltale("pretraining_loss")
+def as_many_positions_as_words(draw):
+    return losses(**predictions(draw, [1, 5, 2], length=7, vocab=7))
 
 
 @telltale("pretraining_loss")

@@ -21,6 +21,7 @@ RANDOM_IDS = "torch.empty_like(token_ids).random_(vocab_size, generator=generato
 LABELS = "token_ids.masked_fill(~selected, IGNORE)"
 RANKS = "coin.masked_fill(is_special, 2).argsort(1).argsort(1)"
 ORDINARY = "(~is_special).sum(1, keepdim=True)"
+NEW_SEED = "int(torch.randint(2**31, (), generator=generator))"
 SPLIT = "Of the selected tokens, {masked:.1%} became [MASK], {random:.1%} a random token, and {kept:.1%} stayed; expected 80%, 10% and 10%."
 
 TEXTS = "texts = [document for document in documents if document]"
@@ -212,6 +213,14 @@ MISTAKES = [
         edits={"coin < select_prob": "coin > select_prob"},
         when={"selected": (0.83, 0.87), "selected_at_1": (0, 0.01), "unlabelled": NONE},
         evidence="{selected:.0%} of the ordinary tokens were selected; expected 15%.",
+    ),
+    Mistake(
+        MASK,
+        "normal for uniform",
+        "Your random numbers seem to follow a bell curve. A chance can only be compared with a number that is spread evenly from 0 to 1.",
+        edits={COIN: COIN.replace("uniform_", "normal_")},
+        when={"selected": (0.54, 0.58), "selected_at_1": (0.81, 0.87)},
+        evidence="{selected:.0%} of the ordinary tokens were selected at select_prob=0.15, and {selected_at_1:.0%} at select_prob=1.",
     ),
     Mistake(
         MASK,
@@ -563,6 +572,22 @@ MISTAKES = [
         evidence="With one document and an empty one, {refusals} of 40 calls raised ValueError.",
         edge_case=True,
     ),
+    *(
+        Mistake(
+            PAIRS,
+            name,
+            f"You take two documents for one when they {how}. Each place in the corpus holds a document of its own.",
+            edits={OTHERS: f"[other for other in texts if other {unlike} text]"},
+            telltale="twin_documents",
+            when={"unlike": (0.15, 0.85), figure: NONE},
+            evidence="No NotNext sentence came from the twin of A's document; expected half of them.",
+            edge_case=True,
+        )
+        for name, how, unlike, figure in (
+            ("documents told apart by content", "read alike", "!=", "alike"),
+            ("documents told apart by identity", "are the same list", "is not", "same"),
+        )
+    ),
     Mistake(
         LOSS,
         "sum for mean",
@@ -596,6 +621,28 @@ MISTAKES = [
         edits={
             "mlm_logits[selected]": "mlm_logits[selected].softmax(-1)",
             "(nsp_logits,": "(nsp_logits.softmax(-1),",
+        },
+    ),
+    Mistake(
+        LOSS,
+        "softmax twice for the words",
+        "Your masked-word loss applies a softmax to what are already probabilities. A cross-entropy expects logits.",
+        edits={"mlm_logits[selected]": "mlm_logits[selected].softmax(-1)"},
+    ),
+    Mistake(
+        LOSS,
+        "shifted like a GPT",
+        "You score each position on the next one's label, as for a GPT. BERT predicts a token in its own place.",
+        edits={
+            "selected = ": "mlm_logits, mlm_labels = mlm_logits[:, :-1], mlm_labels[:, 1:]\n    selected = "
+        },
+    ),
+    Mistake(
+        LOSS,
+        "two sigmoids",
+        "You score each next-sentence logit as a yes-or-no question of its own. The two compete in a softmax.",
+        edits={
+            NSP: "F.binary_cross_entropy_with_logits(nsp_logits, F.one_hot(nsp_labels, 2).to(nsp_logits))"
         },
     ),
     Mistake(
@@ -640,6 +687,21 @@ MISTAKES = [
         "one total",
         "You return the sum of the two losses. The caller wants them apart, to watch each.",
         edits={"return mlm_loss,": "return mlm_loss +"},
+    ),
+    Mistake(
+        LOSS,
+        "positions taken for classes",
+        "Your softmax runs over the positions, not over the vocabulary. Along which axis does your cross-entropy expect the classes?",
+        edits={"mlm_logits[selected], mlm_labels[selected]": "mlm_logits, mlm_labels"},
+        telltale="as_many_positions_as_words",
+    ),
+    Mistake(
+        LOSS,
+        "a Python zero",
+        "With no selected position you return a Python number. The caller expects a tensor every time.",
+        edits={"return mlm_loss,": "return mlm_loss if selected.any() else 0.0,"},
+        telltale="nothing_selected",
+        edge_case=True,
     ),
     Mistake(
         LOSS,
@@ -782,6 +844,17 @@ BREACHES = [
         PACK,
         "modifies B when it fits",
         edits={HALVES: f"b += [sep_id] * (b == kept_b)\n    {HALVES}"},
+    ),
+    Breach(
+        PACK,
+        "a closed form that favours B",
+        like="A loses the tie",
+        rewrite="""
+def pack_pair(a, b, cls_id, sep_id, max_length):
+    a = a[: max((max_length - 3) // 2, max_length - 3 - len(b))]
+    row = [cls_id] + a + [sep_id] + b[: max_length - 3 - len(a)] + [sep_id]
+    return row, [int(n >= len(a) + 2) for n in range(len(row))]
+""",
     ),
     Breach(MASK, "80/9/11", edits={"fate < 0.9": "fate < 0.89"}),
     Breach(
@@ -936,6 +1009,107 @@ BREACHES = [
         },
     ),
     Breach(MASK, "int32 labels", edits={LABELS: f"{LABELS}.int()"}),
+    Breach(
+        MASK,
+        "one more than the count",
+        edits={SELECT: f"({RANKS} <= {ORDINARY} * select_prob) & ~is_special"},
+    ),
+    Breach(
+        MASK,
+        "one count for the batch",
+        edits={
+            SELECT: "coin.masked_fill(is_special, 2).flatten().argsort().argsort().view_as(coin) < (~is_special).sum() * select_prob"
+        },
+    ),
+    Breach(
+        MASK,
+        "fates by a quota that is rounded at random",
+        edits={
+            FATE: f"({FRESH}.masked_fill(~selected, 2).argsort(1).argsort(1) + {uniform('len(coin), 1')}) / selected.sum(1, keepdim=True)"
+        },
+    ),
+    Breach(
+        MASK,
+        "the unmasked take turns",
+        edits={
+            "(fate < 0.9)": f"((fate < 0.8) | ((({FRESH}.masked_fill(~selected | (fate < 0.8), 2).argsort(1).argsort(1) + {any_id('(len(coin), 1)', '2')}) % 2) == 0))"
+        },
+    ),
+    Breach(
+        MASK,
+        "random tokens without replacement",
+        edits={
+            RANDOM_IDS: "torch.randperm(vocab_size, generator=generator)[(selected & (fate >= 0.8) & (fate < 0.9)).flatten().cumsum(0).view_as(coin) % vocab_size]"
+        },
+    ),
+    Breach(
+        MASK,
+        "random tokens without replacement in a row",
+        edits={
+            RANDOM_IDS: "torch.stack([torch.randperm(vocab_size, generator=generator)[turn % vocab_size] for turn in (selected & (fate >= 0.8) & (fate < 0.9)).cumsum(1)])"
+        },
+    ),
+    Breach(
+        MASK,
+        "one row of coins, shuffled for each row",
+        edits={COIN: f"{uniform('token_ids.shape[1]')}.gather(1, {COIN}.argsort(1))"},
+    ),
+    Breach(
+        MASK,
+        "remembers the ordinary ids",
+        edits={
+            "0.15,\n)": "0.15,\n    pools={},\n)",
+            RANDOM_IDS: f"(pool := pools.setdefault(vocab_size, torch.tensor([*set(range(vocab_size)) - special_ids])))[{any_id('coin.shape', 'len(pool)')}]",
+        },
+    ),
+    Breach(MASK, "needs a contiguous batch", edits={SPECIAL: f"token_ids.view(-1)\n    {SPECIAL}"}),
+    Breach(
+        MASK,
+        "seeds the global generator",
+        edits={
+            SPECIAL: f"generator = torch.default_generator.manual_seed({NEW_SEED})\n    {SPECIAL}"
+        },
+    ),
+    Breach(
+        MASK,
+        "seeds the generator from itself",
+        edits={SPECIAL: f"generator.manual_seed({NEW_SEED})\n    {SPECIAL}"},
+    ),
+    Breach(
+        MASK,
+        "three Bernoulli draws",
+        like="10% of the rest",
+        rewrite="""
+def mask_tokens(token_ids, special_ids, mask_id, vocab_size, generator, select_prob=0.15):
+    def toss(chance):
+        return torch.full(token_ids.shape, float(chance)).bernoulli(generator=generator).bool()
+
+    chosen, inputs = toss(select_prob), token_ids.clone()
+    for special in special_ids:
+        chosen &= token_ids != special
+    hidden = chosen & toss(0.8)
+    swapped = chosen & ~hidden & toss(0.1)
+    inputs[hidden] = mask_id
+    inputs[swapped] = torch.randint(vocab_size, [int(swapped.sum())], generator=generator)
+    return inputs, torch.where(chosen, token_ids, -100)
+""",
+    ),
+    Breach(
+        MASK,
+        "a count for each row, labelled afterwards",
+        like="labels only at [MASK]",
+        rewrite="""
+def mask_tokens(token_ids, special_ids, mask_id, vocab_size, generator, select_prob=0.15):
+    rng = random.Random(int(torch.randint(2**62, (), generator=generator)))
+    rows = token_ids.tolist()
+    for row in rows:
+        places = [n for n, token in enumerate(row) if token not in special_ids]
+        for n in rng.sample(places, round(len(places) * select_prob)):
+            row[n] = rng.choice([mask_id] * 8 + [rng.randrange(vocab_size), row[n]])
+    inputs = torch.tensor(rows)
+    return inputs, torch.where(inputs == mask_id, token_ids, -100)
+""",
+    ),
     Breach(PAIRS, "55% IsNext", edits={"0.5": "0.55"}),
     Breach(PAIRS, "a global coin", edits={"rng.random()": "random.random()"}),
     Breach(PAIRS, "a global document", edits={"rng.choice(others)": "random.choice(others)"}),
@@ -1007,11 +1181,6 @@ BREACHES = [
     Breach(PAIRS, "only the first hundred sentences", edits={STRANGER: "rng.choice(other[:100])"}),
     Breach(
         PAIRS,
-        "documents told apart by content",
-        edits={OTHERS: "[other for other in texts if other != text]"},
-    ),
-    Breach(
-        PAIRS,
         "never a sentence like the successor",
         edits={STRANGER: "rng.choice([s for s in other if s != successor] or other)"},
     ),
@@ -1041,6 +1210,55 @@ BREACHES = [
         edits={"len(texts) < 2": "len(texts) < 2 or max(map(len, texts)) < 2"},
     ),
     Breach(PAIRS, "another exception", edits={"ValueError": "RuntimeError"}),
+    Breach(
+        PAIRS,
+        "strangers without replacement",
+        edits={
+            EACH_PAIR: f"deck = []\n        {EACH_PAIR}",
+            "other = rng.choice(others)": "deck = deck or rng.sample(pool := sum(others, []), len(pool))",
+            STRANGER: "deck.pop()",
+        },
+    ),
+    Breach(
+        PAIRS, "skips empty sentences", edits={"pairwise(text)": "pairwise(filter(None, text))"}
+    ),
+    Breach(PAIRS, "a document without words is empty", edits={"if document]": "if any(document)]"}),
+    Breach(
+        PAIRS,
+        "seeds the global generator",
+        edits={TEXTS: f"random.seed(rng.random())\n    rng = random\n    {TEXTS}"},
+    ),
+    Breach(PAIRS, "seeds rng from itself", edits={TEXTS: f"rng.seed(rng.random())\n    {TEXTS}"}),
+    Breach(
+        PAIRS,
+        "one pool of all the sentences",
+        like="NotNext from any document",
+        rewrite="""
+def make_nsp_pairs(documents, rng):
+    if sum(map(bool, documents)) < 2:
+        raise ValueError
+    pool = sum(documents, [])
+    steps = [(d[n - 1], d[n], rng.getrandbits(1)) for d in documents for n in range(1, len(d))]
+    return [(a, rng.choice(pool) if label else b, label) for a, b, label in steps]
+""",
+    ),
+    Breach(
+        PAIRS,
+        "the label answers 'is it next?'",
+        like="labels swapped",
+        rewrite="""
+def make_nsp_pairs(documents, rng):
+    if sum(map(bool, documents)) < 2:
+        raise ValueError
+    examples = []
+    for n, document in enumerate(documents):
+        pool = sum(documents[:n] + documents[n + 1 :], [])
+        for a, b in zip(document, document[1:]):
+            is_next = rng.randint(0, 1)
+            examples.append((a, b if is_next else rng.choice(pool), is_next))
+    return examples
+""",
+    ),
     Breach(LOSS, "an epsilon too large", edits={COUNT: "(selected.sum() + 1e-3)"}),
     Breach(
         LOSS,
@@ -1049,11 +1267,6 @@ BREACHES = [
     ),
     Breach(LOSS, "no next-sentence loss without words", edits={NSP: f"{NSP} * selected.any()"}),
     Breach(LOSS, "next-sentence gradient lost", edits={NSP: f"{NSP}.detach()"}),
-    Breach(
-        LOSS,
-        "a Python zero",
-        edits={"return mlm_loss,": "return mlm_loss if selected.any() else 0.0,"},
-    ),
     Breach(LOSS, "a shape of [1]", edits={"return mlm_loss,": "return mlm_loss[None],"}),
     Breach(LOSS, "always float32", edits={"return mlm_loss,": "return mlm_loss.float(),"}),
     Breach(LOSS, "clamped logits", edits={"(nsp_logits,": "(nsp_logits.clamp(-100, 100),"}),
@@ -1064,8 +1277,46 @@ BREACHES = [
     ),
     Breach(
         LOSS,
-        "shifted like a GPT",
-        edits={"mlm_logits[selected]": "mlm_logits.roll(1, 1)[selected]"},
+        "counts the losses above zero",
+        edits={
+            COUNT: '(F.cross_entropy(mlm_logits.mT, mlm_labels, reduction="none") > 0).sum().clamp(min=1)'
+        },
+    ),
+    Breach(
+        LOSS,
+        "needs contiguous logits",
+        edits={"mlm_logits[selected]": "mlm_logits.view(selected.numel(), -1)[selected.flatten()]"},
+    ),
+    Breach(
+        LOSS,
+        "one-hot labels, averaged over everything",
+        like="mean over every position",
+        rewrite="""
+def pretraining_loss(mlm_logits, mlm_labels, nsp_logits, nsp_labels):
+    def surprise(logits, labels):
+        wanted = labels[..., None] == torch.arange(logits.shape[-1])
+        return -(logits.log_softmax(-1) * wanted).sum(-1).mean()
+
+    return surprise(mlm_logits, mlm_labels), surprise(nsp_logits, nsp_labels)
+""",
+    ),
+    Breach(
+        SPANS,
+        "no second end token",
+        edits={INPUTS: f"{INPUTS}[: -1 if token_ids[-1:] == [eos_id] else None]"},
+    ),
+    Breach(
+        SPANS,
+        "from the right, and never closed",
+        like="no closing sentinel",
+        rewrite="""
+def corrupt_spans(token_ids, spans, first_sentinel_id, eos_id):
+    text, answers = token_ids + [eos_id], [eos_id]
+    for n, (start, end) in reversed(list(enumerate(spans))):
+        answers = [first_sentinel_id - n] + text[start:end] + answers
+        text[start:end] = [first_sentinel_id - n]
+    return text, answers
+""",
     ),
     Breach(SPANS, "at most 100 sentinels", edits={"in spans:": "in spans[:100]:"}),
     Breach(

@@ -1,8 +1,10 @@
 """Hidden tests: more inputs, and no rule that the docstrings do not state."""
 
+import copy
 import itertools
 import random
 
+import numpy as np
 import pytest
 import torch
 
@@ -15,8 +17,10 @@ from probes import (
     check_split,
     corpus,
     corrupting,
+    disturb_global_generators,
     loss_gradients,
     losses,
+    mask_once,
     masking,
     packing,
     padded,
@@ -55,6 +59,28 @@ def check_no_echo(check, flags, chance, what):
         check.share(both.sum(), len(left), chance, f"{what}, {distance} apart in reading order")
 
 
+def check_no_global_draws(check, action):
+    """Demand that the global generators go on after ``action(impl)`` as they would without it."""
+
+    def upcoming():
+        return {
+            "torch": torch.rand(2).tolist(),
+            "numpy": np.random.rand(),
+            "random": random.random(),
+        }
+
+    def probe(impl):
+        disturb_global_generators(1)
+        without = upcoming()
+        disturb_global_generators(1)
+        return action(impl), without, upcoming()
+
+    result, without, after = check.run(probe)
+    for name in "torch", "numpy", "random":
+        check.that(after[name] == without[name], f"the call used the global generator of {name}")
+    return result
+
+
 @exercise("pack_pair", weight=2)
 def test_every_small_pair(check, draw):
     """Any two lengths are cut to any limit from 5 up."""
@@ -87,7 +113,8 @@ def test_an_empty_sentence(check, draw):
 def test_long_sentences(check, draw):
     """Nothing but max_length limits the length."""
     a, b = sentence(draw, 1300), sentence(draw, 400)
-    match_each(check, [packing(a, b, 1100), packing(b, a, 128), packing(b, b, 2048)], PACKED)
+    cases = (a, b, 1400), (b, a, 1300), (b, b, 128), (b, b, 2048)
+    match_each(check, [packing(*case) for case in cases], PACKED)
 
 
 @exercise("pack_pair", weight=0.5, supporting=True)
@@ -151,7 +178,8 @@ def test_every_position_is_as_likely(check, draw):
     token_ids = padded(draw, [8], 12).expand(500, 12).contiguous()
     result = masking(check, draw, token_ids, 0.25, calls=3)
     chosen = result.selected.flatten(0, 1)[:, result.ordinary[0, 0]]
-    check.share(chosen.sum(), chosen.numel(), rounded(0.25, 8), "ordinary tokens were selected")
+    # A quarter of 8 needs no rounding. Only a minimum of one, on top of coins, could add a little.
+    check.share(chosen.sum(), chosen.numel(), (0.25, 0.263), "ordinary tokens were selected")
     for number, column in enumerate(chosen.T, 1):
         what = f"rows had their ordinary token number {number} selected"
         check.share(column.sum(), len(column), chosen.float().mean().item(), what)
@@ -169,9 +197,12 @@ def test_the_split_holds_in_short_rows(check, draw):
 @exercise("mask_tokens")
 def test_the_split_holds_in_tiny_batches(check, draw):
     """The split is a chance for each token, not a quota for the batch."""
-    result = masking(check, draw, words(draw, 1, 3), 1.0, calls=500)
+    result = masking(check, draw, words(draw, 1, 5), 1.0, calls=500)
     check_split(check, result)
-    check.share(result.masked.all(-1).sum(), 500, (0.512, 0.513), "calls masked all three tokens")
+    escaped, replaced = (~result.masked).sum(-1), result.replaced.sum(-1)
+    check.share((escaped == 0).sum(), 500, (0.327, 0.329), "calls masked all five tokens")
+    what = "calls in which two tokens escaped [MASK] replaced just one of them"
+    check.share((replaced[escaped == 2] == 1).sum(), (escaped == 2).sum(), 0.5, what)
 
 
 @exercise("mask_tokens", weight=1.5)
@@ -183,6 +214,12 @@ def test_selection_is_independent(check, draw):
     check_no_echo(check, selected, chance, "pairs of tokens were both selected")
     both = selected[::2] & selected[1::2]
     check.share(both.sum(), both.numel(), chance, "tokens were selected in two calls running")
+    counts = masking(check, draw, words(draw, 2, 20), 0.5, calls=30).selected.sum(-1)
+    for tie, name in (counts.sum(-1), "total"), (counts.diff(), "difference"):
+        check.that(
+            len(counts.unique()) == 1 or len(tie.unique()) > 1,
+            f"the counts selected in two rows vary between calls, but their {name} never does",
+        )
 
 
 @exercise("mask_tokens", weight=1.5)
@@ -206,10 +243,24 @@ def test_calls_never_repeat(check, draw):
     """Every call gives a new result."""
     selected = masking(check, draw, words(draw, 1, 64), 0.5, calls=150).selected
     different = len({row.numpy().tobytes() for row in selected})
-    check.that(different == 150, f"150 calls gave only {different} different selections")
+    # One repeat is forgiven: a private generator, seeded from the given one, may keep only 32 bits.
+    check.that(different >= 149, f"150 calls gave only {different} different selections")
 
 
-@exercise("mask_tokens", weight=1.5)
+@exercise("mask_tokens", weight=0.5, supporting=True)
+def test_masking_seeds_nothing(check, draw):
+    """The generator is not seeded, and no global one is used."""
+    token_ids, seed = words(draw, 4, 100), draw.seed()
+
+    def action(impl):
+        generator = torch.Generator().manual_seed(seed)
+        mask_once(impl, token_ids, generator, 0.9)
+        return str(generator.initial_seed())
+
+    check.that(check_no_global_draws(check, action) == str(seed), "the call seeded the generator")
+
+
+@exercise("mask_tokens")
 def test_random_tokens_are_independent(check, draw):
     """Each random token is a draw of its own."""
     result = masking(check, draw, words(draw, 20, 500), 1.0, calls=2)
@@ -227,7 +278,11 @@ def test_random_tokens_are_independent(check, draw):
         what = f"pairs of random tokens {where} were equal"
         check.share((left == right)[both].sum(), both.sum(), (0, 0.0011), what)
     seen, missing = len(in_order[0].unique()), 0.999 ** len(in_order[0])
-    check.share(1000 - seen, 1000, (0, missing + 0.005), "the ids were never drawn in a call")
+    chance = (max(missing - 0.005, 0), missing + 0.005)
+    check.share(1000 - seen, 1000, chance, "the ids were never drawn in a call")
+    rows = [row[row >= 0] for row in drawn.flatten(0, 1)]
+    repeats = sum(len(row.unique()) < len(row) for row in rows)  # about 50 draws from 1,000 ids
+    check.share(repeats, len(rows), (0.69, 0.72), "rows hold some random token twice")
 
 
 @exercise("mask_tokens")
@@ -242,6 +297,8 @@ def test_random_tokens_are_uniform(check, draw, case):
         torch.full((rows, 500), original),
         ({pad_id, mask_id}, mask_id, vocab_size),
     )
+    # Nothing may be remembered of another tokenizer of the same size.
+    masking(check, draw, token_ids[:1], 1.0, tokenizer=({mask_id}, mask_id, vocab_size))
     inputs = masking(check, draw, token_ids, 1.0, tokenizer=tokenizer).inputs
     left_out = () if (inputs == pad_id).any() else (pad_id, mask_id)
     for token in range(vocab_size):
@@ -251,7 +308,13 @@ def test_random_tokens_are_uniform(check, draw, case):
         check.share((inputs == token).sum(), inputs.numel(), chance, what)
 
 
-@exercise("mask_tokens", weight=1.5)
+@exercise("mask_tokens", weight=0.5)
+def test_a_transposed_batch(check, draw):
+    """The token ids need not be contiguous in memory."""
+    check_split(check, masking(check, draw, words(draw, 100, 30).T))
+
+
+@exercise("mask_tokens")
 def test_a_large_vocabulary(check, draw):
     """Random tokens come from all over a large vocabulary."""
     tokenizer = ({50_255, 50_256}, 50_255, 50_257)
@@ -270,6 +333,7 @@ def test_sentences_are_kept_whole_and_in_order(check, draw):
     sizes, ids = [1, 5, 2, 1, 9, 3], iter(draw.shuffled(range(900)))
     documents = [[[*itertools.islice(ids, draw.integer(1, 9))] for _ in range(n)] for n in sizes]
     documents[1][2], documents[4][0] = list(range(1000, 1600)), [1000, 0, 1000]
+    documents[4][3] = []
     not_next = pairing(check, draw, sizes, 40, documents).not_next
     check.share(not_next.sum(), not_next.numel(), 0.5, "examples are NotNext")
 
@@ -327,7 +391,11 @@ def test_strangers_are_independent(check, draw):
     """Each NotNext example draws its own document and its own sentence."""
     pairs = pairing(check, draw, [3, 3, 25, 3], calls=240)
     drawn = pairs.not_next & (pairs.a_document == 2)
-    for values, name in (pairs.b_document, "document"), (pairs.b_place, "place"):
+    for values, chance, alike in (
+        (pairs.b_document, 1 / 3, "share their document"),
+        (pairs.b_place, 1 / 3, "share their place"),
+        (pairs.b_document * 3 + pairs.b_place, 1 / 9, "are the same sentence"),
+    ):
         values = values.where(drawn, -1)
         in_order = values[drawn][: drawn.sum() // 2 * 2]
         firsts = values.gather(1, drawn.int().argmax(1, keepdim=True))
@@ -337,8 +405,8 @@ def test_strangers_are_independent(check, draw):
             ((firsts[::2], firsts[1::2]), "that came first in two calls"),
         ):
             both = (left >= 0) & (right >= 0)
-            what = f"pairs of NotNext sentences {where} share their {name}"
-            check.share((left == right)[both].sum(), both.sum(), 1 / 3, what)
+            what = f"pairs of NotNext sentences {where} {alike}"
+            check.share((left == right)[both].sum(), both.sum(), chance, what)
 
 
 @exercise("make_nsp_pairs")
@@ -348,23 +416,22 @@ def test_a_large_corpus(check, draw):
     source, home = pairs.b_document[pairs.not_next], pairs.a_document[pairs.not_next]
     far = ((source - home) % 301 - 150.5).abs() < 75
     check.share(far.sum(), len(far), 0.5, "NotNext sentences come from the more distant documents")
-    check.share((source > 150).sum(), len(far), (0.496, 0.5), "them come from the later documents")
+    what = "NotNext sentences come from the later half of the documents"
+    check.share((source > 150).sum(), len(far), (0.496, 0.5), what)
     pairs = pairing(check, draw, [600, 600], calls=1)
     places = pairs.b_place[pairs.not_next]
-    check.share((places >= 300).sum(), len(places), 0.5, "them come from a document's second half")
+    what = "NotNext sentences come from a document's second half"
+    check.share((places >= 300).sum(), len(places), 0.5, what)
 
 
 @exercise("make_nsp_pairs", weight=0.5)
 def test_documents_that_read_alike(check, draw):
-    """Two documents may read alike, and a sentence may occur twice."""
-    documents, seed = (
-        [[[5], [6], [5], [7]], [[5], [6], [5], [7]], [[8], [8], [8], [8]]],
-        draw.seed(),
-    )
+    """Two documents may read alike or be the same list, and a sentence may occur twice."""
+    twin, third, seed = [[5], [6], [5], [7]], [[8], [8], [8], [8]], draw.seed()
 
     def probe(impl):
         rng = random.Random(seed)
-        return [impl.make_nsp_pairs([[*map(list, d)] for d in documents], rng) for _ in range(400)]
+        return [impl.make_nsp_pairs(copy.deepcopy([twin, twin, third]), rng) for _ in range(400)]
 
     runs, strangers = check.run(probe), []
     for pairs in runs:
@@ -377,9 +444,10 @@ def test_documents_that_read_alike(check, draw):
         ]
     count = len(strangers)
     check.share(count, 2400, 0.5, "the twin documents' examples are NotNext")
-    check.share(sum(b != [8] for b, _ in strangers), count, 0.5, "those come from the other twin")
+    what = "the twin documents' NotNext sentences"
+    check.share(sum(b != [8] for b, _ in strangers), count, 0.5, f"{what} come from the other twin")
     alike = sum(b == successor for b, successor in strangers)
-    check.share(alike, count, (1 / 8, 1 / 4), "those happen to read like the successor")
+    check.share(alike, count, (1 / 8, 1 / 4), f"{what} happen to read like the successor")
 
 
 @exercise("make_nsp_pairs", weight=0.5, supporting=True)
@@ -392,6 +460,21 @@ def test_too_few_documents(check):
     for sizes in [1, 1], [0, 1, 1, 1], [], [0, 0], [1], [0, 1, 0], [3], [0, 3]:
         enough = sum(map(bool, sizes)) > 1
         check.equal(check.run(pairing_once(sizes)), [] if enough else "raised ValueError")
+    documents = [[[]], [[5]]]
+    check.matches_reference(lambda impl: impl.make_nsp_pairs(documents, random.Random(1)))
+
+
+@exercise("make_nsp_pairs", weight=0.5, supporting=True)
+def test_pairing_seeds_nothing(check):
+    """The generator is not seeded, and no global one is used."""
+
+    def action(impl):
+        rng, seeds = random.Random(1), []
+        rng.seed = lambda *_, **__: seeds.append("seeded")
+        impl.make_nsp_pairs(corpus([20, 20, 20]), rng)
+        return seeds
+
+    check.that(not check_no_global_draws(check, action), "the call seeded rng")
 
 
 @exercise("make_nsp_pairs", weight=0.5, supporting=True)
@@ -426,10 +509,14 @@ def test_any_label(check, draw):
 
 @exercise("pretraining_loss")
 def test_other_sizes(check, draw):
-    """Any sizes work: equal ones, sizes of 1, and long rows."""
+    """Any sizes work: equal ones, sizes of 1, and long rows. So do transposed tensors."""
     for counts, length, vocab in ([1], 1, 3), ([1, 2], 2, 2), ([0, 1], 5, 5), ([600, 9], 600, 3):
         check.matches_reference(losses(**predictions(draw, counts, length, vocab)), LOSSES)
     check.matches_reference(losses(**predictions(draw, [1, 2] * 40, 2, 3)), LOSSES)
+    arguments = predictions(draw, [1, 4, 2])
+    for name in "mlm_logits", "mlm_labels", "nsp_logits":
+        arguments[name] = arguments[name].transpose(0, 1).contiguous().transpose(0, 1)
+    check.matches_reference(losses(**arguments), LOSSES)
 
 
 @exercise("pretraining_loss", weight=0.5)
@@ -440,6 +527,7 @@ def test_large_logits(check, draw):
         arguments[name] = (arguments[name] * 150).clamp(-1000, 1000)
     arguments["mlm_logits"][0, :, :2] = arguments["nsp_logits"][0] = torch.tensor([1e3, -1e3])
     arguments["mlm_labels"][0, 0] = arguments["nsp_labels"][0] = 1
+    arguments["mlm_logits"][0, 1, 2:], arguments["mlm_labels"][0, 1] = 0, 0  # a loss of exactly 0
     check.matches_reference(losses(**arguments), LOSSES)
     check.matches_reference(loss_gradients(**arguments))
 
@@ -483,13 +571,14 @@ def test_every_choice_of_spans(check, draw):
 
 @exercise("corrupt_spans")
 def test_any_ids_in_a_text(check):
-    """Any ids work: 0 as a word or as the end, and words that occur twice."""
+    """Any ids work: 0 as a word or as the end, words that occur twice, and eos_id as a word."""
     probes = [
         corrupting(
             [7, 0, 7, 8, 0, 7, 8, 0, 0, 7], [(2, 4), (7, 8)], first_sentinel_id=32_099, eos_id=2
         ),
         corrupting([50, 50, 50, 60, 50], [(1, 2), (3, 4)], first_sentinel_id=9, eos_id=0),
         corrupting([5, 3, 6, 3, 7, 8], [(2, 5)], first_sentinel_id=1, eos_id=3),
+        corrupting([5, 6, 7, 1], [(1, 2)], eos_id=1),
     ]
     match_each(check, probes, CORRUPTED)
 

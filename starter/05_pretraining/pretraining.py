@@ -83,7 +83,8 @@ def make_nsp_pairs(
     - Otherwise ``b`` is any sentence of *another* document and the label is 1 (NotNext). Draw it
       afresh for each example, uniformly: either a document first and then one of its sentences, or
       from all the other documents' sentences at once.
-    - A document may be empty, or have one sentence. Two that read alike are still two documents.
+    - A document may be empty, or have one sentence, and a sentence may be empty. Two documents that
+      read alike are still two, even if they are the same list.
     - Raises ``ValueError`` if fewer than two documents are non-empty.
 
     >>> pairs = make_nsp_pairs([[[5, 6], [7]], [], [[9]]], random.Random(0))
