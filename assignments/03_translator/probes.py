@@ -1,11 +1,12 @@
 """Probes and stand-in models that several tests share, and the telltales of known mistakes."""
 
 import zlib
+from collections import Counter
 
 import torch
 from torch import nn
 
-from headwork.checks import attempt, gradients, telltale
+from headwork.checks import attempt, changed_arguments, gradients, telltale
 
 RATE = 0.3  # of dropout
 
@@ -77,14 +78,15 @@ def with_constant_sublayers(draw, name, training=True, shape=(8, 16, 12)):
     The probe returns the layer's output in each of two calls, and ``x``.
     """
     x, build = draw(*shape), layer_of(draw, name, training=training)
-    rest = [torch.ones(shape[:2], dtype=torch.bool)]
-    rest = [draw(*shape), *rest] if name == "DecoderLayer" else rest
+    other_arguments = [torch.ones(shape[:2], dtype=torch.bool)]
+    if name == "DecoderLayer":
+        other_arguments.insert(0, draw(*shape))
 
     def probe(impl):
         layer = build(impl)
         for bit, linear in enumerate(sublayer_ends(layer)):
             linear.weight.data[:], linear.bias.data[:] = 0, 2**bit * (1 - RATE)
-        return torch.stack([layer(x.clone(), *rest) for _ in range(2)]), x
+        return torch.stack([layer(x.clone(), *other_arguments) for _ in range(2)]), x
 
     return probe
 
@@ -136,20 +138,22 @@ def loss_of(draw, labels, pad_id, smoothing, vocab=7):
 
 
 class Learner(nn.Module):
-    """Stands in for a Transformer: two tables, with other scores in evaluation mode."""
+    """Stands in for a Transformer: two tables and a head, with other scores in evaluation."""
 
     def __init__(self, pad_id, gain):
         super().__init__()
         self.pad_id, self.gain = pad_id, gain
         self.source_table, self.target_table = nn.Embedding(7, 7), nn.Embedding(7, 7)
-        self.generator = nn.LogSoftmax(-1)
+        self.generator = nn.Sequential(nn.Linear(7, 7), nn.LogSoftmax(-1))
 
     def encode(self, source):
-        return self.source_table(source), torch.ones_like(source, dtype=torch.bool)
+        return self.source_table(source), source != self.pad_id
 
     def decode(self, target, memory, source_mask):
-        scores = self.target_table(target).cumsum(1) + memory.mean(1, keepdim=True)
-        return scores * self.gain * (1 if self.training else 0.5)
+        shares = source_mask / source_mask.sum(1, keepdim=True)
+        gist = (memory * shares[..., None]).sum(1, keepdim=True)
+        scores = self.target_table(target).cumsum(1) + gist
+        return scores * self.gain * (1 if self.target_table.training else 0.5)
 
     def forward(self, source, target):
         return self.generator(self.decode(target, *self.encode(source)))
@@ -165,7 +169,9 @@ def weights_of(model):
     return {f"{name} afterwards": weight.clone() for name, weight in model.state_dict().items()}
 
 
-def stepping(draw, steps=1, pad_id=0, bos_id=1, smoothing=0.2, training=True, old=False, width=5):
+def stepping(
+    draw, steps=1, pad_id=0, bos_id=1, smoothing=0.2, training=True, old_gradients=False, width=5
+):
     sources = [padded(draw, 7, (width, 2, 3), pad_id) for _ in range(steps)]
     labels = [padded(draw, 7, (2, 4, 3), pad_id) for _ in range(steps)]
 
@@ -173,7 +179,7 @@ def stepping(draw, steps=1, pad_id=0, bos_id=1, smoothing=0.2, training=True, ol
         model, adam = learner(draw, pad_id)
         model.train(training)
         for parameter in model.parameters():
-            parameter.grad = torch.ones_like(parameter) if old else None
+            parameter.grad = torch.ones_like(parameter) if old_gradients else None
         losses = {
             f"the loss of step {number}": impl.train_step(model, adam, *batch, bos_id, smoothing)
             for number, batch in enumerate(zip(sources, labels, strict=True), 1)
@@ -196,6 +202,11 @@ COMPLAINTS = {  # tokens that the stand-in chooses when it is used wrongly
 IN_TRAINING, WRONG_MEMORY, NO_START, STRAYED = COMPLAINTS
 
 
+def placed_words(ids, real):
+    """A sentence as a Transformer knows it: its real tokens, and where each stands."""
+    return tuple(zip(real.nonzero().flatten().tolist(), ids[real].tolist(), strict=True))
+
+
 class Reciter(nn.Module):
     """Stands in for a Transformer: it knows some sentences by heart, and notes how it is used."""
 
@@ -203,14 +214,16 @@ class Reciter(nn.Module):
         super().__init__()
         self.known, self.pad_id, self.bos_id, self.eos_id = known, pad_id, bos_id, eos_id
         self.one = nn.Parameter(torch.ones(()))
+        self.dropout = nn.Dropout()  # as in a Transformer, it is the parts' mode that matters
         self.is_word = torch.ones(VOCAB, dtype=torch.bool)
         self.is_word[pad_id] = False
         self.encoded = self.decoded = self.longest = 0
+        self.visits = Counter()
         self.recorded = self.encoded_in_training = False
 
     def encode(self, source):
         self.encoded += len(source)
-        self.encoded_in_training |= self.training
+        self.encoded_in_training |= self.dropout.training
         return self.noted(source[..., None].float()), self.is_word[source]
 
     def decode(self, target, memory, source_mask):
@@ -220,9 +233,12 @@ class Reciter(nn.Module):
             raise RuntimeError("the decoder has been called 400 times; does your loop ever end?")
         if target.is_floating_point():
             raise TypeError("the decoder needs whole-number ids, and was given floats")
-        rows = zip(target.tolist(), memory[..., 0], source_mask, strict=True)
-        following = [self.recite(row, tuple(ids[real].tolist())) for row, ids, real in rows]
-        chances = torch.linspace(2, 1, VOCAB) + 2 * torch.eye(VOCAB)[torch.tensor(following)]
+        sentences = [placed_words(*row) for row in zip(memory[..., 0], source_mask, strict=True)]
+        self.visits.update(sentences)
+        following = [self.recite(*row) for row in zip(target.tolist(), sentences, strict=True)]
+        # The right token leads by little, though by far more than float32 rounds.
+        leading = 2.0005 * torch.eye(VOCAB)[torch.tensor(following)]
+        chances = leading.maximum(torch.linspace(2, 1, VOCAB))
         return self.noted((chances / chances.sum(-1, keepdim=True)).roll(1, -1))
 
     def generator(self, x):
@@ -231,6 +247,10 @@ class Reciter(nn.Module):
     def forward(self, source, target):
         return self.generator(self.decode(target, *self.encode(source)))
 
+    def steps(self):
+        """A loop may fill a target of fixed width, or call twice in a step: neither is a step."""
+        return min(self.longest, max(self.visits.values(), default=0))
+
     def noted(self, x):
         x = x * self.one
         self.recorded |= x.requires_grad
@@ -238,7 +258,7 @@ class Reciter(nn.Module):
 
     def recite(self, row, sentence):
         """What follows each position. After the end it rambles, and says the end once more."""
-        if self.training or self.encoded_in_training:
+        if self.dropout.training or self.encoded_in_training:
             return [IN_TRAINING] * len(row)
         if sentence not in self.known:
             return [WRONG_MEMORY] * len(row)
@@ -256,19 +276,22 @@ def wordings(draw, *lengths):
     return [(draw.shuffled(range(5, 17)) * length)[:length] for length in lengths]
 
 
-def translating(translations, max_new_tokens, specials=(PAD, BOS, EOS), training=False):
+def translating(translations, max_new_tokens, specials=(PAD, BOS, EOS), training=False, gaps=False):
     """The probe returns what ``translate`` returns, and the stand-in's notes."""
     pad_id, bos_id, eos_id = specials
     sentences = [(5 + row, 9, 7, 8)[: 4 - row % 3] for row in range(len(translations))]
     source = torch.tensor([[*words, pad_id, pad_id][:4] for words in sentences])
-    known = dict(zip(sentences, translations, strict=True))
+    if gaps:
+        source = source[:, [3, 0, 2, 1]]
+    keys = [placed_words(row, row != pad_id) for row in source]
+    known = dict(zip(keys, translations, strict=True))
 
     def probe(impl):
         model, given = Reciter(known, pad_id, bos_id, eos_id).train(training), source.clone()
         result = impl.translate(model, given, bos_id, eos_id, max_new_tokens)
         return result, {
             "encodings": model.encoded / len(source),
-            "steps": model.longest,
+            "steps": model.steps(),
             "recorded": model.recorded,
             "can learn": torch.is_grad_enabled() and model.one.requires_grad,
             "modified": not torch.equal(given, source),
@@ -304,6 +327,12 @@ def large_eps(draw):
     return lambda impl: norm(impl)(x)
 
 
+@telltale("LayerNorm")
+def alone_and_in_a_batch(draw):
+    x, norm = draw(2, 3, 5), builder(draw, "LayerNorm", 5)
+    return lambda impl: (norm(impl)(x[0, 0]), attempt(lambda: norm(impl)(x)))
+
+
 @telltale("FeedForward")
 def a_few_tokens(draw):
     x, net = draw(2, 3, 5), builder(draw, "FeedForward", 5, 9)
@@ -314,6 +343,12 @@ def a_few_tokens(draw):
 def square_batch(draw):
     ids, embed = draw.integers(0, 6, 4, 4), builder(draw, "InputEmbedding", 6, 10, 7, 0.0)
     return lambda impl: embed(impl)(ids)
+
+
+@telltale("InputEmbedding")
+def square_and_oblong(draw):
+    ids, embed = draw.integers(0, 6, 4, 4), builder(draw, "InputEmbedding", 6, 10, 7, 0.0)
+    return lambda impl: (embed(impl)(ids), attempt(lambda: embed(impl)(ids[:3])))
 
 
 def varies(outputs):
@@ -342,15 +377,28 @@ def layer_dropout(draw, name, count):
     training = with_constant_sublayers(draw, name, shape=(4, 8, 12))
 
     def probe(impl):
-        trained, x = training(impl)
+        (evaluated, given), (trained, x) = evaluating(impl), training(impl)
+        whole_sum = given + (2**count - 1) * (1 - RATE)
         # There are 2 ** count different sums, and half as many if a sublayer has no dropout.
         sums = len((trained - x).mul(10).round().unique())
         return {
-            "random in evaluation": varies(evaluating(impl)[0]),
+            "random in evaluation": varies(evaluated),
+            "adds every sublayer": not varies([evaluated[0], whole_sum]),
             "random in training": varies(trained),
             "zeros": (trained == 0).float().mean().item(),
             "share of sums": sums / 2**count,
         }
+
+    return probe
+
+
+def overwriting(draw, name):
+    x, mask, build = draw(2, 5, 12), mixed_mask(draw, 2, 5), layer_of(draw, name, 0.0)
+    memory = [draw(2, 5, 12)] if name == "DecoderLayer" else []
+
+    def probe(impl):
+        changed = changed_arguments(lambda x: build(impl)(x, *memory, mask), x=x)
+        return {"overwritten": bool(changed)}
 
     return probe
 
@@ -372,6 +420,11 @@ def encoder_dropout(draw):
     return layer_dropout(draw, "EncoderLayer", 2)
 
 
+@telltale("EncoderLayer")
+def encoder_input(draw):
+    return overwriting(draw, "EncoderLayer")
+
+
 @telltale("DecoderLayer")
 def decoder_masked(draw):
     x, memory, layer = draw(2, 5, 12), draw(2, 5, 12), layer_of(draw, "DecoderLayer", 0.0)
@@ -384,6 +437,11 @@ def decoder_dropout(draw):
     return layer_dropout(draw, "DecoderLayer", 3)
 
 
+@telltale("DecoderLayer")
+def decoder_input(draw):
+    return overwriting(draw, "DecoderLayer")
+
+
 @telltale("Generator")
 def a_few_vectors(draw):
     x, head = draw(2, 3, 5), builder(draw, "Generator", 5, 7)
@@ -393,7 +451,17 @@ def a_few_vectors(draw):
 @telltale("Generator")
 def huge_scores(draw):
     x, head = draw(2, 3, 5), builder(draw, "Generator", 5, 7)
-    return lambda impl: (head(impl)(x), bool(head(impl)(x * 2000).isfinite().all()))
+
+    def probe(impl):
+        huge = head(impl)(x * 2000)
+        finite = bool(huge.isfinite().all())
+        return {
+            "ordinary": head(impl)(x),
+            "finite": finite,
+            "floored": finite and bool(huge.min() > -200),
+        }
+
+    return probe
 
 
 @telltale("Transformer")
@@ -459,7 +527,7 @@ def two_steps(draw):
 
 @telltale("train_step")
 def old_gradients(draw):
-    return stepping(draw, old=True)
+    return stepping(draw, old_gradients=True)
 
 
 @telltale("train_step")

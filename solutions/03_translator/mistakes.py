@@ -59,7 +59,7 @@ def post_norm(layer: str) -> dict[str, str]:
     return edits
 
 
-def layer_mistakes(layer: str, dropout: str) -> list[Mistake]:
+def layer_mistakes(layer: str, dropout: str, overwritten: str) -> list[Mistake]:
     """Those that the two kinds of layer share."""
     attending = ATTENDING[layer]
     onto_the_norm = in_sublayer(attending, "normed + self.dropout({})")
@@ -138,7 +138,7 @@ def layer_mistakes(layer: str, dropout: str) -> list[Mistake]:
             NO_DROPOUT,
             edits=in_every_sublayer(layer, "x + {}"),
             telltale=dropout,
-            when={"random in training": NO},
+            when={"random in training": NO, "share of sums": (0, 0.25)},
             edge_case=True,
         ),
         Mistake(
@@ -157,7 +157,16 @@ def layer_mistakes(layer: str, dropout: str) -> list[Mistake]:
             "Not every sublayer's output goes through a dropout of its own before it is added.",
             edits=in_sublayer(FEEDING, "x + {}"),
             telltale=dropout,
-            when={"share of sums": (0, 0.5)},
+            when={"adds every sublayer": YES, "share of sums": (0, 0.5)},
+            edge_case=True,
+        ),
+        Mistake(
+            layer,
+            "overwrites its input",
+            "Your layer changes the x that it is given, which its caller and backward both still need. Does one of your sums work in place?",
+            edits={f"x = x + self.dropout({attending})": f"x += self.dropout({attending})"},
+            telltale=overwritten,
+            when={"overwritten": YES},
             edge_case=True,
         ),
     ]
@@ -187,6 +196,12 @@ def layer_breaches(layer: str) -> list[Breach]:
         ),
         Breach(
             layer, "no gradient for the keys", edits={"normed, normed": "normed, normed.detach()"}
+        ),
+        Breach(
+            layer,
+            "the feed-forward network reads what was dropped",
+            edits=in_sublayer(sublayers(layer)[-2], "(before := x) + self.dropout(whole := {})")
+            | {"self.feed_norm(x)": "self.feed_norm(before + whole)"},
         ),
         Breach(
             layer,
@@ -266,6 +281,13 @@ MISTAKES = [
         edits={" * self.weight + self.bias": ""},
     ),
     Mistake(
+        NORM,
+        "statistics lose their axis",
+        "One vector works, but a batch of them raises an error. Once an axis has been averaged away, does what is left still line up with x?",
+        edits={"x.mean(dim=-1, keepdim=True)": "x.mean(dim=-1)"},
+        telltale="alone_and_in_a_batch",
+    ),
+    Mistake(
         FEED,
         "no activation",
         "Nothing stands between your two linear maps, so together they are just one linear map.",
@@ -327,6 +349,13 @@ MISTAKES = [
     ),
     Mistake(
         EMBED,
+        "as many positions as sentences",
+        "Your embedding works only when there are as many sentences as tokens in each. Which axis says how many positions are needed?",
+        edits={"ids.shape[1]": "ids.shape[0]"},
+        telltale="square_and_oblong",
+    ),
+    Mistake(
+        EMBED,
         "positions looked up by id",
         "You look up the position table with the tokens' ids. Its rows stand for places in the sentence.",
         edits={WHERE: "self.positions(ids)"},
@@ -345,7 +374,7 @@ MISTAKES = [
         NO_DROPOUT,
         edits={SUM: "what + where"},
         telltale="embedding_dropout",
-        when={"random in training": NO},
+        when={"random in training": NO, "zeros": NO},
         edge_case=True,
     ),
     Mistake(
@@ -357,7 +386,7 @@ MISTAKES = [
         when={"random in training": YES, "zeros": NO},
         edge_case=True,
     ),
-    *layer_mistakes(ENCODER, "encoder_dropout"),
+    *layer_mistakes(ENCODER, "encoder_dropout", "encoder_input"),
     Mistake(
         ENCODER,
         "causal",
@@ -378,7 +407,7 @@ MISTAKES = [
         edits={", source_mask))": ", ~source_mask))"},
         telltale="encoder_masked",
     ),
-    *layer_mistakes(DECODER, "decoder_dropout"),
+    *layer_mistakes(DECODER, "decoder_dropout", "decoder_input"),
     Mistake(
         DECODER,
         "sees the future",
@@ -429,6 +458,18 @@ MISTAKES = [
     ),
     Mistake(
         DECODER,
+        "cross-attention through the first norm",
+        "Cross-attention reads through self-attention's norm. Each sublayer has a norm of its own, with its own weights.",
+        edits={"self.cross_norm(x)": "self.self_norm(x)"},
+    ),
+    Mistake(
+        DECODER,
+        "no cross-attention",
+        "The memory has no effect on your result, so the decoder would write French without reading the English.",
+        edits=in_sublayer(CROSSING, "x"),
+    ),
+    Mistake(
+        DECODER,
         "no residual around cross-attention",
         "Cross-attention's output replaces the running sum: its residual connection is missing.",
         edits=in_sublayer(CROSSING, "self.dropout({})"),
@@ -450,6 +491,20 @@ MISTAKES = [
         "normalised over the positions",
         "Your probabilities sum to 1 along the sentence. Which axis holds the vocabulary?",
         edits={"dim=-1": "dim=1"},
+    ),
+    Mistake(
+        HEAD,
+        "normalised over the batch",
+        "Your probabilities sum to 1 across the sentences of the batch. Which axis holds the vocabulary, and does torch know that you mean it?",
+        edits={"dim=-1": "dim=0"},
+    ),
+    Mistake(
+        HEAD,
+        "a floor under the probabilities",
+        "Ordinary scores work, but your log-probabilities never go below some floor, so very unlikely tokens all look alike. A guard against log(0) hides the underflow, and does not cure it.",
+        edits={SCORES: "(self.proj(x).softmax(dim=-1) + 1e-9).log()"},
+        telltale="huge_scores",
+        edge_case=True,
     ),
     Mistake(
         HEAD,
@@ -547,6 +602,12 @@ MISTAKES = [
         "one column too many",
         "Your result is one longer than the labels. Is there anything left to predict after the last label?",
         edits={"labels[:, :-1]": "labels"},
+    ),
+    Mistake(
+        SHIFT,
+        "shifted left",
+        "Your labels move the wrong way, so each position would read a word that comes after the one it must predict.",
+        edits={"[starts, labels[:, :-1]]": "[labels[:, 1:], starts]"},
     ),
     Mistake(
         SHIFT,
@@ -699,6 +760,20 @@ MISTAKES = [
     ),
     Mistake(
         STEP,
+        "generator applied twice",
+        "You run the generator on the model's output. What does calling the model return?",
+        edits={"smoothed_loss(log_probs,": "smoothed_loss(model.generator(log_probs),"},
+    ),
+    Mistake(
+        STEP,
+        "no generator",
+        "Your loss is given the decoder's features. Which part of the model turns them into log-probabilities?",
+        edits={
+            "model(source, shift_right(labels, bos_id))": "model.decode(shift_right(labels, bos_id), *model.encode(source))"
+        },
+    ),
+    Mistake(
+        STEP,
         "nothing moves",
         "The loss is right, but no weight moves. Are gradients computed, still there when the optimizer steps, and does it step?",
         edits={UPDATE: f"{CLEAR}\n    {UPDATE}"},
@@ -846,7 +921,7 @@ MISTAKES = [
         },
         telltale="habits",
         when={"encodings": (2, 1000)},
-        evidence="Each sentence was encoded {encodings:g} times.",
+        evidence="Each sentence was encoded {encodings:g} times, on average.",
         edge_case=True,
     ),
     Mistake(
@@ -866,6 +941,134 @@ MISTAKES = [
         telltale="habits",
         when={"recorded": YES},
         edge_case=True,
+    ),
+]
+
+
+def restyled(exercise: str, like: str, edits: dict[str, str]) -> Breach:
+    return Breach(exercise, f"{like}, in another style", edits=edits, like=like)
+
+
+def looped(layer: str, step: str) -> dict[str, str]:
+    """The layer as a loop over pairs of a ``norm`` and a ``part``."""
+    parts = [f"(self.self_norm, lambda normed: {ATTENDING[layer]})"]
+    if layer == DECODER:
+        parts.append("(self.cross_norm, lambda h: self.cross_attention(h, memory, source_mask))")
+    parts.append("(self.feed_norm, self.feed_forward)")
+    loop = f"for norm, part in {', '.join(parts)}:\n            x = {step}"
+    return in_every_sublayer(layer, "x") | {NORMED: loop}
+
+
+def loss_by_table(q: str, reduction: str) -> str:
+    return f"""def smoothed_loss(log_probs, labels, pad_id, smoothing):
+    size, real = log_probs.size(2), labels != pad_id
+    hot = torch.eye(size, dtype=log_probs.dtype)[labels]
+    losses = -torch.einsum("blv,blv->bl", {q}, log_probs) * real
+    return {reduction}"""
+
+
+def row_by_row(scores: str, kept: str) -> str:
+    return f"""@torch.no_grad()
+def translate(model, source, bos_id, eos_id, max_new_tokens):
+    model.eval()
+    results = []
+    for row in source.split(1):
+        encoded, said = model.encode(row), [bos_id]
+        while len(said) <= max_new_tokens and eos_id not in said[1:]:
+            said.append(int({scores}[0, -1].argmax()))
+        results.append({kept})
+    return results"""
+
+
+RESTYLED = [
+    restyled(
+        NORM,
+        "unbiased variance and eps outside the root",
+        {
+            "standardised * self.weight": "self.weight * deviation / (x.std(-1, keepdim=True) + self.eps)"
+        },
+    ),
+    restyled(NORM, "statistics lose their axis", {VARIANCE: "x.var(-1, correction=0)"}),
+    restyled(
+        FEED,
+        "no activation",
+        {NARROW: "x @ (self.down.weight @ self.up.weight).T + self.down(self.up.bias)"},
+    ),
+    restyled(
+        EMBED,
+        "positions scaled too",
+        {SUM: "self.dropout(self.d_model**0.5 * (self.tokens.weight[ids] + where))"},
+    ),
+    *(
+        restyled(layer, like, looped(layer, step))
+        for layer in (ENCODER, DECODER)
+        for like, step in {
+            "post-norm": "norm(x + self.dropout(part(x)))",
+            "residuals from the normalised copy": "norm(x) + self.dropout(part(norm(x)))",
+        }.items()
+    ),
+    restyled(
+        HEAD,
+        "logarithm taken afterwards",
+        {SCORES: "((e := self.proj(x).exp()) / e.sum(-1, True)).log()"},
+    ),
+    restyled(
+        HEAD,
+        "a floor under the probabilities",
+        {SCORES: "self.proj(x).softmax(-1).clamp(min=1e-30).log()"},
+    ),
+    restyled(MODEL, "pad id assumed to be 0", {"source != self.pad_id": "source.bool()"}),
+    restyled(
+        MODEL,
+        "encoder layers side by side",
+        {
+            "x = layer(x, source_mask)": "out = layer(x, source_mask)",
+            "self.encoder_norm(x)": "self.encoder_norm(out)",
+        },
+    ),
+    restyled(
+        SHIFT,
+        "one column too many",
+        {SHIFTED: "torch.tensor([[bos_id, *row] for row in labels.tolist()])"},
+    ),
+    Breach(
+        LOSS,
+        "a table with the label's share overwritten",
+        rewrite=loss_by_table(
+            "torch.where(hot == 1, 1 - smoothing, (1 - hot) * smoothing / size)",
+            "losses.sum() / real.sum()",
+        ),
+        like="target sums to less than 1",
+    ),
+    Breach(
+        LOSS,
+        "a table averaged over every position",
+        rewrite=loss_by_table("hot * (1 - smoothing) + smoothing / size", "losses.mean()"),
+        like="padding in the denominator",
+    ),
+    restyled(STEP, "nothing moves", {"loss.backward()": "loss.backward"}),
+    restyled(
+        STEP,
+        "labels shifted too",
+        {
+            "log_probs = model(source, shift_right(labels, bos_id))": "log_probs = model(source, labels := nn.functional.pad(labels, (1, -1), value=bos_id))"
+        },
+    ),
+    Breach(
+        TRANSLATE,
+        "row by row, with the end token",
+        rewrite=row_by_row(
+            "model.generator(model.decode(torch.tensor([said]), *encoded))", "said[1:]"
+        ),
+        like="keeps the end token",
+    ),
+    Breach(
+        TRANSLATE,
+        "row by row, through the whole model",
+        rewrite=row_by_row(
+            "model(row, torch.tensor([said]))", "[t for t in said[1:] if t != eos_id]"
+        ),
+        like="encodes at every step",
     ),
 ]
 
@@ -893,6 +1096,8 @@ BREACHES = [
             "standardised * self.weight + self.bias": "nn.functional.layer_norm(x, x.shape[-1:], self.weight, self.bias, self.eps)"
         },
     ),
+    Breach(NORM, "eps 0 replaced", edits={"self.eps)": "(self.eps or 1e-5))"}),
+    Breach(NORM, "at least float32", edits={"(variance +": "(variance * torch.ones(1) +"}),
     Breach(FEED, "capped at 6", edits={".relu()": ".clamp(0, 6)"}),
     Breach(
         FEED,
@@ -918,6 +1123,11 @@ BREACHES = [
         EMBED,
         "drops whole tokens",
         edits={SUM: "(what + where) * self.dropout(torch.ones_like(what[..., :1]))"},
+    ),
+    Breach(
+        EMBED,
+        "remembers the positions",
+        edits={WHERE: f"vars(self).setdefault(str(ids.shape), {WHERE}.clone())"},
     ),
     Breach(EMBED, "dropout twice", edits={SUM: f"self.dropout({SUM})"}),
     Breach(EMBED, "reseeds", edits={"what =": "torch.manual_seed(0)\n        what ="}),
@@ -980,10 +1190,25 @@ BREACHES = [
         "never trains",
         edits={"source_mask = source": "self.eval()\n        source_mask = source"},
     ),
+    Breach(
+        MODEL,
+        "embeddings dropped out twice",
+        edits={
+            "self.source_embedding(source)": "self.source_embedding.dropout(self.source_embedding(source))"
+        },
+    ),
+    Breach(
+        MODEL, "memory dropped out", edits={"layer(x, memory": "layer(x, layer.dropout(memory)"}
+    ),
     Breach(SHIFT, "start assumed to be 3", edits={"1), bos_id)": "1), 3)"}),
     Breach(SHIFT, "start 0 replaced", edits={"1), bos_id)": "1), bos_id or 1)"}),
     Breach(SHIFT, "always long", edits={SHIFTED: f"{SHIFTED}.long()"}),
     Breach(SHIFT, "through floats", edits={SHIFTED: f"{SHIFTED}.float().to(labels.dtype)"}),
+    Breach(
+        SHIFT,
+        "contiguous only",
+        edits={"labels[:, :-1]": "labels.view(-1).view_as(labels)[:, :-1]"},
+    ),
     Breach(SHIFT, "in place", edits={SHIFTED: f"labels.copy_({SHIFTED})"}),
     Breach(
         LOSS,
@@ -997,6 +1222,12 @@ BREACHES = [
     ),
     Breach(LOSS, "no gradient for the smoothing", edits={"* of_uniform": "* of_uniform.detach()"}),
     Breach(LOSS, "always float32", edits={".mean()": ".mean().float()"}),
+    Breach(LOSS, "at least float32", edits={"* of_uniform": "* of_uniform * torch.ones(1)"}),
+    Breach(
+        LOSS,
+        "a loss of 0 taken for padding",
+        edits={"[labels != pad_id]": "[(labels != pad_id) & (losses != 0)]"},
+    ),
     Breach(LOSS, "a float", edits={".mean()": ".mean().item()"}),
     Breach(
         LOSS,
@@ -1020,7 +1251,15 @@ BREACHES = [
     Breach(
         STEP,
         "decays the rate",
-        edits={UPDATE: f"{UPDATE}\n    optimizer.param_groups[0]['lr'] *= 0.9"},
+        edits={UPDATE: f"{UPDATE}\n    optimizer.param_groups[0]['lr'] *= 0.9999"},
+    ),
+    Breach(STEP, "sets the flag alone", edits={"model.train()": "model.training = True"}),
+    Breach(
+        STEP,
+        "attends to the padding",
+        edits={
+            "model(source, shift_right(labels, bos_id))": "model.generator(model.decode(shift_right(labels, bos_id), model.encode(source)[0], source >= 0))"
+        },
     ),
     Breach(STEP, "start assumed to be 1", edits={"(labels, bos_id)": "(labels, 1)"}),
     Breach(
@@ -1031,6 +1270,16 @@ BREACHES = [
     Breach(TRANSLATE, "samples", edits={".argmax(dim=-1, keepdim=True)": ".exp().multinomial(1)"}),
     Breach(TRANSLATE, "start mistaken for the end", edits={"(target[:, 1:] ==": "(target =="}),
     Breach(TRANSLATE, "end 0 ignored", edits={"if eos_id in row": "if eos_id and eos_id in row"}),
+    Breach(TRANSLATE, "end 0 never stops the loop", edits={ALL_ENDED: f"eos_id and {ALL_ENDED}"}),
+    Breach(TRANSLATE, "sets the flag alone", edits={"model.eval()": "model.training = False"}),
+    Breach(TRANSLATE, "chooses in float16", edits={".argmax(": ".half().argmax("}),
+    Breach(
+        TRANSLATE,
+        "moves the padding to the end",
+        edits={
+            "encode(source)": "encode(source.gather(1, (source == model.pad_id).argsort(dim=1, stable=True)))"
+        },
+    ),
     Breach(TRANSLATE, "last token always dropped", edits={"else row for": "else row[:-1] for"}),
     Breach(
         TRANSLATE,
@@ -1053,6 +1302,7 @@ BREACHES = [
         "leaves gradients off",
         edits={"model.eval()": "model.eval()\n    torch.set_grad_enabled(False)"},
     ),
+    *RESTYLED,
 ]
 
 EQUIVALENT = {

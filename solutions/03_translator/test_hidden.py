@@ -25,12 +25,11 @@ from probes import (
     predictions,
     stepping,
     sublayer_ends,
-    varies,
     weights_of,
     wordings,
 )
 
-DOUBLE = torch.float64
+HALF, DOUBLE = torch.float16, torch.float64
 
 
 def in_turn(build, *calls):
@@ -45,6 +44,34 @@ def in_turn(build, *calls):
 
 def modified_by(build, **arguments):
     return lambda impl: changed_arguments(build(impl), **arguments)
+
+
+def strided(x, dtype):
+    """The same numbers in a layout that is not contiguous, and in ``dtype`` if they are floats."""
+    x = x.to(dtype) if x.is_floating_point() else x
+    return x.transpose(0, -1).contiguous().transpose(0, -1)
+
+
+def check_half(check, probe):
+    """Honest float16 values differ too much to compare, so only the dtype is demanded."""
+    dtype = check.run(probe).dtype
+    check.that(dtype == HALF, f"in float16, the result has dtype {dtype}")
+
+
+def check_manners(check, build, **inputs):
+    def call(module, dtype):
+        return module.to(dtype)(*(strided(x, dtype) for x in inputs.values()))
+
+    def probe(impl):
+        module = build(impl)
+        before = call(module, DOUBLE).clone()
+        for parameter in module.parameters():
+            parameter.detach().mul_(0.5)
+        return before, call(module, DOUBLE)
+
+    check.matches_reference(probe, ("the result", "the result after the weights have changed"))
+    check_half(check, lambda impl: call(build(impl), HALF))
+    check.unchanged(modified_by(build, **inputs))
 
 
 def any_rank(draw, width):
@@ -74,10 +101,11 @@ def test_norm_of_any_shape(check, draw):
 
 @exercise("LayerNorm")
 def test_norm_at_other_scales(check, draw):
-    """Vectors may be tiny, huge, wide, or far from 0."""
+    """Vectors may be tiny, huge, wide, or far from 0, and eps may be 0."""
     norm = builder(draw, "LayerNorm", 8)
     check.matches_reference(in_turn(norm, (draw(3, 8, scale=2e-3),), (draw(3, 8, scale=1e5),)))
     check.matches_reference(in_turn(builder(draw, "LayerNorm", 256), (draw(2, 256),)))
+    check.matches_reference(in_turn(builder(draw, "LayerNorm", 8, 0.0), (draw(3, 8, scale=1e-5),)))
     x = 1000 + torch.linspace(-1.6, 1.6, 8) + draw(6, 8, scale=0.01)
     check.matches_reference(lambda impl: norm(impl)(x), atol=3e-3)
 
@@ -100,10 +128,8 @@ def test_norm_gradients(check, draw):
 
 @exercise("LayerNorm", weight=0.5)
 def test_norm_manners(check, draw):
-    """The result follows the dtype, the input may have any layout, and it is not modified."""
-    x, norm = draw(5, 3, 2, dtype=DOUBLE), builder(draw, "LayerNorm", 5, dtype=DOUBLE)
-    check.matches_reference(lambda impl: norm(impl)(x.permute(2, 1, 0)))
-    check.unchanged(modified_by(builder(draw, "LayerNorm", 5), x=draw(2, 3, 5)))
+    """Any dtype and layout will do, nothing is kept, and the input is not modified."""
+    check_manners(check, builder(draw, "LayerNorm", 5), x=draw(2, 3, 5))
 
 
 @exercise("FeedForward", weight=1.5)
@@ -123,10 +149,8 @@ def test_feed_forward_gradients(check, draw):
 
 @exercise("FeedForward", weight=0.5)
 def test_feed_forward_manners(check, draw):
-    """The result follows the dtype, the input may have any layout, and it is not modified."""
-    x, net = draw(5, 3, 2, dtype=DOUBLE), builder(draw, "FeedForward", 5, 9, dtype=DOUBLE)
-    check.matches_reference(lambda impl: net(impl)(x.permute(2, 1, 0)))
-    check.unchanged(modified_by(builder(draw, "FeedForward", 5, 9), x=draw(2, 3, 5)))
+    """Any dtype and layout will do, nothing is kept, and the input is not modified."""
+    check_manners(check, builder(draw, "FeedForward", 5, 9), x=draw(2, 3, 5))
 
 
 @exercise("InputEmbedding", weight=2)
@@ -157,11 +181,9 @@ def test_embedding_dropout_is_fresh(check, draw):
 
 @exercise("InputEmbedding", weight=0.5)
 def test_embedding_manners(check, draw):
-    """The result follows the tables' dtype, and the ids are not modified."""
-    ids = draw.integers(0, 7, 2, 4)
-    embed = builder(draw, "InputEmbedding", 7, 6, 9, 0.0, dtype=DOUBLE)
-    check.matches_reference(lambda impl: embed(impl)(ids))
-    check.unchanged(modified_by(embed, ids=ids))
+    """Any dtype and layout will do, nothing is kept, and the ids are not modified."""
+    embed = builder(draw, "InputEmbedding", 7, 6, 9, 0.0)
+    check_manners(check, embed, ids=draw.integers(0, 7, 2, 4))
 
 
 def layer_inputs(draw, name, batch=2, length=4, source=5, width=12, dtype=torch.float32):
@@ -174,7 +196,7 @@ def layer_inputs(draw, name, batch=2, length=4, source=5, width=12, dtype=torch.
 
 
 def check_layer_sizes(check, draw, name):
-    sizes = (3, 6, 3), (1, 1, 5), (2, 3, 1), (4, 4, 4), (1, 40, 40)
+    sizes = (3, 6, 3), (3, 6, 3), (1, 1, 5), (2, 3, 1), (4, 4, 4), (1, 40, 40)
     calls = [[*layer_inputs(draw, name, *each).values()] for each in sizes]
     calls[0][-1][0] = torch.tensor([False, False, True])
     calls[0][-1][1] = True
@@ -216,12 +238,34 @@ def check_layer_dropout(check, draw, name, count):
         check_rate(check, kept, f"sublayer {number}", 0.6)
 
 
+def check_sublayers_read_the_thinned_sum(check, draw, name, count):
+    """In equal rows, a later sublayer blind to an earlier one's dropout leaves at most 4 values."""
+    inputs, build = layer_inputs(draw, name, batch=1), layer_of(draw, name)
+    inputs["source_mask"][:] = True  # attention to a single key would not depend on its query
+    rows = [torch.cat([x] * 48) for x in inputs.values()]
+    pairs = list(itertools.combinations(range(count), 2))
+
+    def probe(impl):
+        outputs = []
+        for pair in pairs:
+            layer = build(impl).train()
+            for number, linear in enumerate(sublayer_ends(layer)):
+                linear.weight.data *= number == pair[1]
+                linear.bias.data[:] = 2 * (number == pair[0])
+            outputs.append(layer(*(x.clone() for x in rows)))
+        return outputs
+
+    for (earlier, later), output in zip(pairs, check.run(probe), strict=True):
+        gaps = output.sort(0).values.diff(dim=0) > 1e-3
+        check.that(
+            gaps.sum(0).max() > 3,
+            f"what dropout leaves of sublayer {earlier + 1} is not what sublayer {later + 1} reads",
+        )
+
+
 def check_layer_manners(check, draw, name):
-    inputs = layer_inputs(draw, name, dtype=DOUBLE)
-    check.matches_reference(in_turn(layer_of(draw, name, dtype=DOUBLE), [*inputs.values()]))
-    for training in False, True:
-        layer = layer_of(draw, name, training=training)
-        check.unchanged(modified_by(layer, **layer_inputs(draw, name)))
+    check_manners(check, layer_of(draw, name), **layer_inputs(draw, name))
+    check.unchanged(modified_by(layer_of(draw, name, training=True), **layer_inputs(draw, name)))
 
 
 @exercise("EncoderLayer", weight=2)
@@ -240,11 +284,12 @@ def test_encoder_layer_gradients(check, draw):
 def test_encoder_layer_dropout(check, draw):
     """Dropout acts once on each sublayer's output, at the constructor's rate, and always afresh."""
     check_layer_dropout(check, draw, "EncoderLayer", 2)
+    check_sublayers_read_the_thinned_sum(check, draw, "EncoderLayer", 2)
 
 
 @exercise("EncoderLayer", weight=0.5)
 def test_encoder_layer_manners(check, draw):
-    """The result follows the dtype, and the arguments are not modified."""
+    """Any dtype and layout will do, nothing is kept, and the arguments are not modified."""
     check_layer_manners(check, draw, "EncoderLayer")
 
 
@@ -264,11 +309,12 @@ def test_decoder_layer_gradients(check, draw):
 def test_decoder_layer_dropout(check, draw):
     """Dropout acts once on each sublayer's output, at the constructor's rate, and always afresh."""
     check_layer_dropout(check, draw, "DecoderLayer", 3)
+    check_sublayers_read_the_thinned_sum(check, draw, "DecoderLayer", 3)
 
 
 @exercise("DecoderLayer", weight=0.5)
 def test_decoder_layer_manners(check, draw):
-    """The result follows the dtype, and the arguments are not modified."""
+    """Any dtype and layout will do, nothing is kept, and the arguments are not modified."""
     check_layer_manners(check, draw, "DecoderLayer")
 
 
@@ -300,10 +346,8 @@ def test_generator_gradients(check, draw):
 
 @exercise("Generator", weight=0.5)
 def test_generator_manners(check, draw):
-    """The result follows the dtype, the input may have any layout, and it is not modified."""
-    x, head = draw(5, 3, 2, dtype=DOUBLE), builder(draw, "Generator", 5, 7, dtype=DOUBLE)
-    check.matches_reference(lambda impl: head(impl)(x.permute(2, 1, 0)))
-    check.unchanged(modified_by(builder(draw, "Generator", 5, 7), x=draw(2, 3, 5)))
+    """Any dtype and layout will do, nothing is kept, and the input is not modified."""
+    check_manners(check, builder(draw, "Generator", 5, 7), x=draw(2, 3, 5))
 
 
 @exercise("Transformer")
@@ -345,25 +389,47 @@ def test_the_model_keeps_nothing(check, draw):
     check.matches_reference(probe)
 
 
+@exercise("Transformer", weight=0.5, supporting=True)
+def test_the_stacks_add_no_dropout(check, draw):
+    """In training, dropout comes from the embeddings and the layers alone."""
+    ids, build = draw.integers(1, 11, 16, 9), model_of(draw, layers=1, training=True)
+
+    def probe(impl):
+        model = build(impl)
+        # Embeddings of all 1s and layers that add nothing: what was dropped ends up below 0.
+        for name, parameter in model.named_parameters():
+            parameter.data[:] = name.endswith(("positions.weight", "norm.weight"))
+        memory, source_mask = model.encode(ids)
+        decoded = model.decode(ids, memory, source_mask)
+        # Likewise with no embeddings, and a cross-attention that copies a memory of all 1s.
+        model.target_embedding.positions.weight.data[:] = 0
+        heads = model.decoder_layers[0].cross_attention.heads
+        heads.in_proj_weight.data[24:] = heads.out_proj.weight.data[:] = torch.eye(12)
+        return memory, decoded, model.decode(ids, torch.ones(16, 1, 12), source_mask[:, :1])
+
+    names = "the source's embeddings", "the target's embeddings", "the memory"
+    for name, output in zip(names, check.run(probe), strict=True):
+        check_rate(check, output > -0.01, name)
+        check.that(
+            output.mean(-1).abs().max() < 1e-2,
+            "in training, a stack's output is not as its final norm left it",
+        )
+
+
 @exercise("Transformer", weight=0.5)
 def test_model_manners(check, draw):
-    """Dropout comes from the parts alone, in training, and the arguments are not modified."""
+    """Any dtype and layout will do, the parts' modes decide, and no argument is modified."""
     source, target, build = padded(draw, 13, (5, 2)), padded(draw, 11, (3, 4)), model_of(draw)
     memory, source_mask = draw(2, 5, 12), mixed_mask(draw, 2, 5)
 
     def probe(impl):
         model = build(impl).train()
-        random = (
-            varies([model.encode(source)[0] for _ in range(2)]),
-            varies([model.decode(target, memory, source_mask) for _ in range(2)]),
-        )
         for part in model.children():
             part.eval()
-        return *random, model(source, target)
+        return model(source, target)
 
-    names = "encode's randomness", "decode's randomness", "the output with its parts in evaluation"
-    check.matches_reference(probe, names)
-    check.unchanged(lambda impl: changed_arguments(build(impl).encode, source=source))
+    check.matches_reference(probe)
+    check_manners(check, build, source=source, target=target)
     check.unchanged(
         lambda impl: changed_arguments(
             build(impl).decode, target=target, memory=memory, source_mask=source_mask
@@ -385,9 +451,9 @@ def test_shift_of_any_size(check, draw):
 
 @exercise("shift_right")
 def test_shift_manners(check, draw):
-    """The result follows the dtype, and the labels are not modified."""
+    """Any dtype and layout will do, and the labels are not modified."""
     labels = draw.integers(2, 50, 3, 5)
-    check.matches_reference(shifting(labels.int(), 1))
+    check.matches_reference(lambda impl: impl.shift_right(labels.int()[:, :4], 1))
     check.unchanged(lambda impl: changed_arguments(impl.shift_right, labels=labels, bos_id=1))
 
 
@@ -411,9 +477,13 @@ def test_any_smoothing_and_size(check, draw):
 
 @exercise("smoothed_loss", weight=0.5)
 def test_very_low_log_probabilities(check, draw):
-    """Log-probabilities may be very low."""
+    """Log-probabilities may be very low, and a label that is predicted perfectly still counts."""
     labels, log_probs = padded(draw, 7, (5, 3)), draw(2, 5, 7, scale=3000).log_softmax(-1)
     check.matches_reference(lambda impl: impl.smoothed_loss(log_probs, labels, 0, 0.1))
+    certain = torch.tensor([[[-200.0, 0, -200], [-200, 0, -200]]])
+    check.matches_reference(
+        lambda impl: impl.smoothed_loss(certain, torch.tensor([[1, 2]]), 0, 0.0)
+    )
 
 
 @exercise("smoothed_loss", weight=1.5)
@@ -435,6 +505,7 @@ def test_loss_manners(check, draw):
     labels, log_probs = padded(draw, 7, (4, 2), 3), draw(2, 4, 7).log_softmax(-1)
     precise = log_probs.double()
     check.matches_reference(lambda impl: impl.smoothed_loss(precise[:, :3], labels[:, :3], 3, 0.2))
+    check_half(check, lambda impl: impl.smoothed_loss(log_probs.half(), labels, 3, 0.2))
     check.unchanged(
         lambda impl: changed_arguments(
             impl.smoothed_loss, log_probs=log_probs, labels=labels, pad_id=3, smoothing=0.2
@@ -452,7 +523,7 @@ def test_other_special_ids_and_smoothing(check, draw):
 @exercise("train_step")
 def test_old_gradients(check, draw):
     """Gradients that the parameters already hold do not count."""
-    check.matches_reference(stepping(draw, old=True))
+    check.matches_reference(stepping(draw, old_gradients=True))
 
 
 @exercise("train_step")
@@ -467,7 +538,8 @@ def test_the_optimizer_is_used_as_it_is(check, draw):
         rate = optimizer.param_groups[0]["lr"]
         return {"the loss": loss, "the learning rate": rate} | weights_of(model)
 
-    check.matches_reference(probe)
+    rate = check.matches_reference(probe)["the learning rate"]
+    check.that(rate == 0.01, f"the learning rate was 0.01, and is now {rate}")
 
 
 @exercise("train_step", weight=0.5, supporting=True)
@@ -509,6 +581,12 @@ def test_unusual_words_are_kept(check):
 
 
 @exercise("translate", weight=0.5)
+def test_padding_anywhere_in_the_source(check, draw):
+    """Padding may come before or between the source's words, which keep their positions."""
+    check_translations(check, wordings(draw, 2, 4, 3), 6, gaps=True)
+
+
+@exercise("translate", weight=0.5)
 def test_a_long_translation(check, draw):
     """Only max_new_tokens limits the length."""
     check_translations(check, wordings(draw, 105), 120)
@@ -517,8 +595,9 @@ def test_a_long_translation(check, draw):
 @exercise("translate")
 def test_no_step_is_wasted(check, draw):
     """Once every translation has ended, the decoder is called no more."""
-    for lengths, limit, needed in ((1, 6, 3), 20, 7), ((0, 0), 9, 1), ((9, 2), 4, 4):
-        notes = check_translations(check, wordings(draw, *lengths), limit)
+    cases = ((1, 6, 3), 20, 7), ((0, 0), 9, 1), ((9, 2), 4, 4)
+    for (lengths, limit, needed), specials in itertools.product(cases, ((0, 1, 2), (3, 0, 0))):
+        notes = check_translations(check, wordings(draw, *lengths), limit, specials=specials)
         check.that(notes["steps"] == needed, f"it took {notes['steps']} steps; {needed} will do")
         check.that(notes["encodings"] == 1, "a sentence was encoded more than once")
 

@@ -372,7 +372,8 @@ def translate(
 
     - Put the model in evaluation mode first, and record no gradients while it runs. Afterwards the
       model may be in either mode, but torch records gradients if it did before.
-    - Encode each sentence once only. You may take the rows together or one by one.
+    - Encode each sentence once only. You may take the rows together or one by one. As in
+      ``encode``, padding may be anywhere in a row.
     - Once every translation has ended, call the decoder no more.
     - The tests pass a stand-in for ``model``, as they do for ``train_step``.
 

@@ -224,7 +224,8 @@ def translate(
     translations = []
     with torch.inference_mode():
         for row in source:
-            encoded, words = model.encode(row[row != model.pad_id][None]), []
+            end = int((row != model.pad_id).nonzero().max()) + 1
+            encoded, words = model.encode(row[None, :end]), []
             while len(words) < max_new_tokens:
                 hidden = model.decode(torch.tensor([[bos_id, *words]], device=device), *encoded)
                 word = int(model.generator(hidden)[0, -1].exp().topk(1).indices)
