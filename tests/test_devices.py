@@ -61,6 +61,8 @@ STRAY = [
     (lambda x: (x > 0) & torch.ones(2, 3).tril().bool(), "ones"),
     (lambda x: torch.where(torch.eye(3)[:2] > 0, x, 0), "eye"),
     (lambda x: torch.cat([x, torch.full((1, 3), 7.0)]), "full"),
+    (lambda x: x * torch.arange(3).to(x.device) + torch.ones(3), "ones"),
+    (lambda x: torch.ones(3, device=x.device) + torch.zeros(3), "zeros"),
     (lambda x: (x, [torch.tensor(0.0)]), "tensor"),
     (lambda x: torch.zeros(2, 3, dtype=x.dtype), "zeros"),
 ]

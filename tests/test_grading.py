@@ -97,6 +97,18 @@ def test_a_traceback_shows_only_the_students_lines(grade):
     assert not any(ours in evidence for ours in ("headwork", "test_hidden", "impl", "check."))
 
 
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [
+        ('raise NotImplementedError("I\'ll do it later")', "not started"),
+        ("return nn.ModuleList()(args[0])", "crashed"),
+        ("return torch.ones(2, dtype=torch.long).softmax(0)", "crashed"),
+    ],
+)
+def test_only_the_students_own_not_implemented_error_is_a_stub(grade, body, status):
+    assert failing(grade(edited(causal_mask=body))) == {"causal_mask": status}
+
+
 @pytest.mark.parametrize("body", ["return None", "raise NotImplementedError", LOOP])
 def test_no_cascade(grade, body):
     result = grade(edited(scaled_dot_product_attention=body))

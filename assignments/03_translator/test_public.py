@@ -2,10 +2,11 @@
 
 import torch
 
-from headwork.checks import exercise
+from headwork.checks import exercise, left_on_the_cpu
 
 from probes import (
     RATE,
+    Counting,
     builder,
     check_rate,
     check_translations,
@@ -209,3 +210,39 @@ def test_the_source_is_encoded_once(check, draw):
     """Each sentence is encoded once."""
     notes = check_translations(check, wordings(draw, 4, 2), 9, training=True)
     check.that(notes["encodings"] == 1, f"each was encoded {notes['encodings']:g} times")
+
+
+@exercise("InputEmbedding", weight=0.25, supporting=True)
+def test_embeddings_follow_the_device(check, draw):
+    """The embeddings would work on a GPU."""
+    ids, embedding = padded(draw, 11, [5, 3]), builder(draw, "InputEmbedding", 11, 6, 9, RATE)
+    check.on_device(lambda impl: left_on_the_cpu(embedding(impl).train(), ids))
+
+
+@exercise("Transformer", weight=0.25, supporting=True)
+def test_the_model_follows_the_device(check, draw):
+    """The model would work on a GPU."""
+    source, target = padded(draw, 13, [5, 3]), padded(draw, 11, [2, 4])
+    model = model_of(draw, layers=1, training=True)
+    check.on_device(lambda impl: left_on_the_cpu(model(impl), source, target))
+
+
+@exercise("shift_right", weight=0.25, supporting=True)
+def test_the_shift_follows_the_device(check, draw):
+    """The shift would work on a GPU."""
+    labels = padded(draw, 7, [4, 2])
+    check.on_device(lambda impl: left_on_the_cpu(impl.shift_right, labels, 1))
+
+
+@exercise("smoothed_loss", weight=0.25, supporting=True)
+def test_the_loss_follows_the_device(check, draw):
+    """The loss would work on a GPU."""
+    labels, log_probs = padded(draw, 7, [4, 2]), draw(2, 4, 7).log_softmax(-1)
+    check.on_device(lambda impl: left_on_the_cpu(impl.smoothed_loss, log_probs, labels, 0, 0.1))
+
+
+@exercise("translate", weight=0.25, supporting=True)
+def test_translating_follows_the_device(check, draw):
+    """Translating would work on a GPU."""
+    source = padded(draw, 7, [4, 2])
+    check.on_device(lambda impl: left_on_the_cpu(impl.translate, Counting(7), source, 1, 6, 3))

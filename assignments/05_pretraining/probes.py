@@ -376,11 +376,7 @@ def twin_documents(draw):
             return share(torch.tensor([b[0] == 0 for a, b, label in pairs if label and a[0] == 0]))
 
         (text,), (twin,), (longer,) = corpus([60]), corpus([60]), corpus([61])
-        return {
-            "unlike": from_a_twin(text, longer),
-            "alike": from_a_twin(text, twin),
-            "same": from_a_twin(text, text),
-        }
+        return {"unlike": from_a_twin(text, longer), "alike": from_a_twin(text, twin)}
 
     return probe
 

@@ -5,7 +5,7 @@ import itertools
 import torch
 from torch import nn
 
-from headwork.checks import attempt, gradients, telltale
+from headwork.checks import attempt, gradients, left_on_the_cpu, telltale
 
 SIZES = {"vocab_size": 19, "max_length": 11, "d_model": 8, "num_heads": 2, "d_ff": 13}
 VOCAB, WIDTH = SIZES["vocab_size"], SIZES["d_model"]
@@ -27,6 +27,11 @@ def build(impl, draw, name, num_classes=5, **changes):
 
 def calling(draw, name, *arguments, **changes):
     return lambda impl: build(impl, draw, name, **changes)(*arguments)
+
+
+def on_a_gpu(draw, name, first):
+    """The optional arguments are left out, because it is then that a module makes its own."""
+    return lambda impl: left_on_the_cpu(build(impl, draw, name).train(), first)
 
 
 def gradients_of(draw, name, *arguments, **changes):

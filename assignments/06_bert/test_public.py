@@ -14,6 +14,7 @@ from probes import (
     embeddings_in_training,
     gradients_of,
     layer_in_training,
+    on_a_gpu,
     padded,
     pairs,
 )
@@ -176,3 +177,21 @@ def test_no_answer(check):
     """[CLS] wins when its two logits add up to more than any span's, and only then."""
     demand_answer(check, {0: 2, 5: 3}, {0: 5, 7: 3})
     demand_answer(check, {0: 5, 5: 3}, {0: -1, 7: 3}, max_tokens=9)
+
+
+@exercise("Embeddings", weight=0.25, supporting=True)
+def test_embeddings_follow_the_device(check, draw):
+    """The embeddings would work on a GPU."""
+    check.on_device(on_a_gpu(draw, "Embeddings", pairs(draw)[0]))
+
+
+@exercise("BertLayer", weight=0.25, supporting=True)
+def test_the_layer_follows_the_device(check, draw):
+    """The layer would work on a GPU."""
+    check.on_device(on_a_gpu(draw, "BertLayer", draw(3, 7, WIDTH)))
+
+
+@exercise("Bert", weight=0.25, supporting=True)
+def test_the_stack_follows_the_device(check, draw):
+    """The stack would work on a GPU."""
+    check.on_device(on_a_gpu(draw, "Bert", pairs(draw)[0]))

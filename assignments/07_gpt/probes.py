@@ -94,6 +94,20 @@ class Recorder(nn.Module):
         return -2 - ranks[:, before.shape[1] :] / 8, [(kept, kept)]
 
 
+class Successor(nn.Module):
+    """Is called like a GPT, but looks only at the latest token. It works on any device."""
+
+    def __init__(self, vocab_size):
+        super().__init__()
+        self.table = nn.Embedding(vocab_size, vocab_size)
+
+    def forward(self, token_ids, cache=None):
+        kept = token_ids[:, None, :, None].float()
+        if cache is not None:
+            kept = torch.cat([cache[0][0], kept], dim=2)
+        return self.table(token_ids), [(kept, kept)]
+
+
 def generating(prompt, max_new_tokens, vocab_size=23):
     """A probe that returns the tokens, and the calls that the model received."""
 

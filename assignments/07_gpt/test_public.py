@@ -2,11 +2,12 @@
 
 import torch
 
-from headwork.checks import exercise
+from headwork.checks import exercise, left_on_the_cpu
 
 from probes import (
     LOGITS,
     OUTPUT,
+    Successor,
     attempting,
     counting,
     demand_tokens,
@@ -14,6 +15,7 @@ from probes import (
     drawn_cache,
     drawn_caches,
     embedding,
+    filled_gpt,
     generating,
     scoring,
     through_attention,
@@ -159,3 +161,36 @@ def test_a_model_of_one_block(check, draw):
 def test_the_labs_model(check):
     """The model of 3 blocks that the lab trains is counted exactly."""
     check.matches_reference(counting(10_600, 128, 256, 4, 3))
+
+
+@exercise("CausalSelfAttention", weight=0.25, supporting=True)
+def test_attention_follows_the_device(check, draw):
+    """The layer would work on a GPU."""
+    x, cache = draw(2, 3, 12), drawn_cache(draw, 2)
+
+    def probe(impl):
+        layer = draw.fill(impl.CausalSelfAttention(12, 3))
+        return left_on_the_cpu(layer, x) or left_on_the_cpu(layer, x, cache)
+
+    check.on_device(probe)
+
+
+@exercise("Embeddings", weight=0.25, supporting=True)
+def test_embeddings_follow_the_device(check, draw):
+    """The embeddings would work on a GPU."""
+    token_ids = draw.integers(0, 17, 2, 5)
+    check.on_device(lambda impl: left_on_the_cpu(impl.Embeddings(17, 14, 6), token_ids, 2))
+
+
+@exercise("GPT", weight=0.25, supporting=True)
+def test_the_model_follows_the_device(check, draw):
+    """The model would work on a GPU."""
+    token_ids = draw.integers(0, 17, 2, 5)
+    check.on_device(lambda impl: left_on_the_cpu(filled_gpt(draw, impl), token_ids))
+
+
+@exercise("generate", weight=0.25, supporting=True)
+def test_generation_follows_the_device(check, draw):
+    """Generation would work on a GPU."""
+    prompt = draw.integers(0, 23, 2, 4)
+    check.on_device(lambda impl: left_on_the_cpu(impl.generate, Successor(23).eval(), prompt, 3))

@@ -1073,6 +1073,25 @@ RESTYLED = [
 ]
 
 BREACHES = [
+    Breach(
+        "InputEmbedding",
+        "positions on the CPU",
+        edits={WHERE: "self.positions(torch.arange(ids.shape[1]))"},
+    ),
+    Breach(
+        "Transformer",
+        "a mask on the CPU",
+        edits={"source != self.pad_id": "torch.tensor((source != self.pad_id).tolist())"},
+    ),
+    Breach(
+        "shift_right",
+        "starts on the CPU",
+        edits={
+            "labels.new_full((len(labels), 1), bos_id)": "torch.full((len(labels), 1), bos_id).to(labels.dtype)"
+        },
+    ),
+    Breach("smoothed_loss", "a loss on the CPU", edits={MEAN: f"{MEAN}.cpu()"}),
+    Breach("translate", "starts on the CPU", edits={"source.new_full(": "torch.full("}),
     Breach(NORM, "no gradient through the variance", edits={"(variance +": "(variance.detach() +"}),
     Breach(NORM, "three axes assumed", edits={"x.mean(dim=-1": "x.mean(dim=2"}),
     Breach(

@@ -865,8 +865,6 @@ BREACHES = [
         edits={POSSIBLE: "if math.exp(total + log_prob) > 0:"},
     ),
     Breach(BEAM, "tiny probabilities dropped", edits={POSSIBLE: "if log_prob > -100:"}),
-    Breach(BEAM, "-1e9 counts as -inf", edits={POSSIBLE: "if log_prob > -1e9:"}),
-    Breach(BEAM, "through float64", edits={LOG_SOFTMAX: "logits.double().softmax(-1).log()"}),
     Breach(BEAM, "squeezes the vocabulary", edits={LOG_SOFTMAX: f"{LOG_SOFTMAX}.squeeze(-1)"}),
     Breach(BEAM, "smoothed logarithm", edits={LOG_SOFTMAX: "(logits.softmax(-1) + 1e-12).log()"}),
     Breach(

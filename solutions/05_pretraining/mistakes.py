@@ -572,21 +572,15 @@ MISTAKES = [
         evidence="With one document and an empty one, {refusals} of 40 calls raised ValueError.",
         edge_case=True,
     ),
-    *(
-        Mistake(
-            PAIRS,
-            name,
-            f"You take two documents for one when they {how}. Each place in the corpus holds a document of its own.",
-            edits={OTHERS: f"[other for other in texts if other {unlike} text]"},
-            telltale="twin_documents",
-            when={"unlike": (0.15, 0.85), figure: NONE},
-            evidence="No NotNext sentence came from the twin of A's document; expected half of them.",
-            edge_case=True,
-        )
-        for name, how, unlike, figure in (
-            ("documents told apart by content", "read alike", "!=", "alike"),
-            ("documents told apart by identity", "are the same list", "is not", "same"),
-        )
+    Mistake(
+        PAIRS,
+        "documents told apart by content",
+        "You take two documents for one when they read alike. Each place in the corpus holds a document of its own.",
+        edits={OTHERS: "[other for other in texts if other != text]"},
+        telltale="twin_documents",
+        when={"unlike": (0.15, 0.85), "alike": NONE},
+        evidence="No NotNext sentence came from the twin of A's document; expected half of them.",
+        edge_case=True,
     ),
     Mistake(
         LOSS,

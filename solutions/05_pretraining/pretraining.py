@@ -103,7 +103,7 @@ def make_nsp_pairs(
       afresh for each example, uniformly: either a document first and then one of its sentences, or
       from all the other documents' sentences at once.
     - A document may be empty, or have one sentence, and a sentence may be empty. Two documents that
-      read alike are still two, even if they are the same list.
+      read alike are still two.
     - Raises ``ValueError`` if fewer than two documents are non-empty.
 
     >>> pairs = make_nsp_pairs([[[5, 6], [7]], [], [[9]]], random.Random(0))

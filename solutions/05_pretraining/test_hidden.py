@@ -1,6 +1,5 @@
 """Hidden tests: more inputs, and no rule that the docstrings do not state."""
 
-import copy
 import itertools
 import random
 
@@ -426,12 +425,13 @@ def test_a_large_corpus(check, draw):
 
 @exercise("make_nsp_pairs", weight=0.5)
 def test_documents_that_read_alike(check, draw):
-    """Two documents may read alike or be the same list, and a sentence may occur twice."""
-    twin, third, seed = [[5], [6], [5], [7]], [[8], [8], [8], [8]], draw.seed()
+    """Two documents may read alike, and a sentence may occur twice."""
+    twin, seed = [[5], [6], [5], [7]], draw.seed()
+    documents = [twin, twin, [[8], [8], [8], [8]]]
 
     def probe(impl):
         rng = random.Random(seed)
-        return [impl.make_nsp_pairs(copy.deepcopy([twin, twin, third]), rng) for _ in range(400)]
+        return [impl.make_nsp_pairs([[*map(list, d)] for d in documents], rng) for _ in range(400)]
 
     runs, strangers = check.run(probe), []
     for pairs in runs:

@@ -829,6 +829,28 @@ MISTAKES = [
 
 BREACHES = [
     Breach(
+        "Embeddings",
+        "positions on the CPU",
+        edits={POSITIONS: "self.positions(torch.arange(token_ids.shape[1]))"},
+    ),
+    Breach(
+        "Embeddings",
+        "segments on the CPU",
+        edits={"zeros_like(token_ids)": "zeros(token_ids.shape).long()"},
+    ),
+    Breach(
+        "BertLayer",
+        "a mask on the CPU",
+        edits={PADDING: "torch.zeros(x.shape[:2]).bool() if mask is None else ~mask"},
+    ),
+    Breach(
+        "Bert",
+        "a mask on the CPU",
+        edits={
+            STEP: "hidden = layer(hidden, torch.ones(token_ids.shape).bool() if mask is None else mask)"
+        },
+    ),
+    Breach(
         EMBED,
         "id 0 has no vector",
         edits={"self.tokens(token_ids)": "self.tokens(token_ids) * (token_ids != 0)[..., None]"},

@@ -801,6 +801,16 @@ MISTAKES = [
 ]
 
 BREACHES = [
+    Breach(ATTENTION, "the mask on the CPU", edits={".to(x.device)": ""}),
+    Breach(
+        "Embeddings",
+        "positions on the CPU",
+        edits={ROWS: "self.positions(torch.arange(past, end))"},
+    ),
+    Breach(
+        "GPT", "a bias on the CPU", edits={HEAD: f"{HEAD} + torch.zeros(self.config.vocab_size)"}
+    ),
+    Breach("generate", "tokens on the CPU", edits={CHOICE: f"torch.tensor({CHOICE}.tolist())"}),
     Breach(
         MASK,
         "a window of 4,096",
@@ -1308,7 +1318,6 @@ BREACHES += [
 ]
 
 EQUIVALENT = {
-    "CausalSelfAttention: cache_mask(new, keys.shape[2] - new).to(x.device) -> cache_mask(new, keys.shape[2] - new)": "The same on the CPU, where grading runs. It is wrong on a GPU, which only the lab can show.",
     "GPT: cache[0] -> cache[-1]": "Every block has cached the same number of tokens.",
     "GPT: cache[0][0] -> cache[0][-1]": "There are as many values as keys.",
     "GPT: cache[0][0] -> cache[0][1]": "There are as many values as keys.",

@@ -47,6 +47,8 @@ def left_on_the_cpu(function: Callable[..., Any], *arguments: Any, **options: An
 class _Watch(TorchFunctionMode):
     def __init__(self) -> None:
         self.places: Any = WeakIdKeyDictionary()
+        # What a tensor on the GPU gives as its device. We know it again by its identity.
+        self.gpu = torch.device("cpu")
         self.strays: set[str] = set()
         self.unsure = False  # the code might take another path on a real GPU
 
@@ -58,6 +60,8 @@ class _Watch(TorchFunctionMode):
         kwargs = kwargs or {}
         name = func.__self__.__name__ if func.__name__ == "__get__" else func.__name__.strip("_")
         inputs = list(_tensors_in([args, kwargs]))
+        if name == "device" and inputs and self.places.get(inputs[0]) == _GPU:
+            return self.gpu
         result = func(*args, **kwargs)
         self.unsure |= name in _QUESTIONS
         self.unsure |= name in ("device", "set") and bool(self.makers(inputs))
@@ -70,6 +74,8 @@ class _Watch(TorchFunctionMode):
 
     def _place(self, name: str, inputs: list[Tensor], args: Any, kwargs: Any) -> str | None:
         """Where a call's results would be, or None if we cannot tell."""
+        if any(argument is self.gpu for argument in (*args, *kwargs.values())):
+            return _GPU
         places = [self.places.get(tensor) for tensor in inputs]
         named = name in _MOVES and any(isinstance(a, torch.device | str) for a in args)
         if named or kwargs.get("device") is not None or None in places:

@@ -2,6 +2,7 @@
 
 import bdb
 import contextlib
+import dis
 import io
 import traceback
 from collections.abc import Callable
@@ -67,7 +68,7 @@ class Host:
             if self._is_students(frame.f_code.co_filename)
         ]
         summary = f"{type(error).__name__}: {error}".removesuffix(": ")[:600]
-        if isinstance(error, NotImplementedError) and frames and "'" not in str(error):
+        if isinstance(error, NotImplementedError) and self._raised_by_student(error):
             origin = frames[-1][0].f_code.co_qualname.partition(".")[0]
             return Reply(Ending.NOT_IMPLEMENTED, message=f"{origin} is not written.", origin=origin)
         if not frames:
@@ -81,6 +82,15 @@ class Host:
         memory = isinstance(error, MemoryError) or any(f in summary for f in _ALLOCATION_FAILURES)
         ending = Ending.OUT_OF_MEMORY if memory else Ending.RAISED
         return Reply(ending, message="\n".join([*lines, summary]))
+
+    def _raised_by_student(self, error: BaseException) -> bool:
+        """Torch raises NotImplementedError too: for a wrong dtype, or a call of a ModuleList."""
+        last = error.__traceback__
+        while last and last.tb_next:
+            last = last.tb_next
+        if last is None or not self._is_students((code := last.tb_frame.f_code).co_filename):
+            return False
+        return dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
 
     def _is_students(self, file: str) -> bool:
         in_notebook = "ipykernel_" in file or file.startswith("<ipython-input")

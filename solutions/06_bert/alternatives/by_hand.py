@@ -37,7 +37,8 @@ def thin(module: nn.Module, x: Tensor) -> Tensor:
     if not module.training:
         return x
     keep = 1 - module.dropout.p
-    return x * (torch.rand(x.shape[::-1]) < keep).permute(*reversed(range(x.dim()))) / keep
+    coins = torch.rand(x.shape[::-1], device=x.device)
+    return x * (coins < keep).permute(*reversed(range(x.dim()))) / keep
 
 
 def pool(pooler: nn.Module, hidden: Tensor) -> Tensor:
