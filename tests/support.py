@@ -5,6 +5,7 @@ import importlib.metadata
 import io
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -146,8 +147,8 @@ def quick_course(root):
     """A copy of the attention assignment whose time limits are short, for tests of loops."""
     copy_course(COURSE, ["attention"], root)
     manifest = root / "assignments/01_attention/assignment.toml"
-    limits = "cpu_seconds = 1.5\nstatement_seconds = 0.5"
-    manifest.write_text(manifest.read_text().replace("cpu_seconds = 5", limits))
+    text = re.sub(r"cpu_seconds = \d+", "cpu_seconds = 1.5", manifest.read_text())
+    manifest.write_text(text.replace("[limits]", "[limits]\nstatement_seconds = 0.5"))
     return find_course(root)
 
 

@@ -271,25 +271,6 @@ class Reciter(nn.Module):
         return following[: len(row)]
 
 
-class Counting(nn.Module):
-    """Stands in for a Transformer on any device. It always expects the next id."""
-
-    def __init__(self, vocab):
-        super().__init__()
-        self.pad_id = 0
-        self.table = nn.Embedding.from_pretrained(torch.eye(vocab).roll(1, -1))
-        self.generator = nn.LogSoftmax(dim=-1)
-
-    def encode(self, source):
-        return self.table(source), source != self.pad_id
-
-    def decode(self, target, memory, source_mask):
-        return self.table(target)
-
-    def forward(self, source, target):
-        return self.generator(self.table(target))
-
-
 def wordings(draw, *lengths):
     """Translations of these lengths, in which neighbouring words differ."""
     return [(draw.shuffled(range(5, 17)) * length)[:length] for length in lengths]

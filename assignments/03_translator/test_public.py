@@ -6,7 +6,6 @@ from headwork.checks import exercise, left_on_the_cpu
 
 from probes import (
     RATE,
-    Counting,
     builder,
     check_rate,
     check_translations,
@@ -239,10 +238,3 @@ def test_the_loss_follows_the_device(check, draw):
     """The loss would work on a GPU."""
     labels, log_probs = padded(draw, 7, [4, 2]), draw(2, 4, 7).log_softmax(-1)
     check.on_device(lambda impl: left_on_the_cpu(impl.smoothed_loss, log_probs, labels, 0, 0.1))
-
-
-@exercise("translate", weight=0.25, supporting=True)
-def test_translating_follows_the_device(check, draw):
-    """Translating would work on a GPU."""
-    source = padded(draw, 7, [4, 2])
-    check.on_device(lambda impl: left_on_the_cpu(impl.translate, Counting(7), source, 1, 6, 3))

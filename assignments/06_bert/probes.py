@@ -29,9 +29,9 @@ def calling(draw, name, *arguments, **changes):
     return lambda impl: build(impl, draw, name, **changes)(*arguments)
 
 
-def on_a_gpu(draw, name, first):
+def on_a_gpu(draw, name, argument):
     """The optional arguments are left out, because it is then that a module makes its own."""
-    return lambda impl: left_on_the_cpu(build(impl, draw, name).train(), first)
+    return lambda impl: left_on_the_cpu(build(impl, draw, name).train(), argument)
 
 
 def gradients_of(draw, name, *arguments, **changes):

@@ -8,7 +8,8 @@ def thin(module: nn.Module, x: Tensor) -> Tensor:
     rate = module.dropout.p
     if not module.training or rate == 0:
         return x
-    return torch.where(torch.rand(x.shape[::-1]).permute(2, 1, 0) < rate, 0, x / (1 - rate))
+    coins = torch.rand(x.shape[::-1], device=x.device).permute(2, 1, 0)
+    return torch.where(coins < rate, 0, x / (1 - rate))
 
 
 class Attention(nn.Module):
