@@ -978,6 +978,12 @@ BREACHES = [
         "counts seeds upwards",
         edits={"=generator)": "=generator.manual_seed(generator.initial_seed() + 1))"},
     ),
+    Breach(
+        SAMPLE, "cuts the tail", edits={"multinomial(probs,": "multinomial(probs * (probs > 1e-3),"}
+    ),
+    Breach(
+        SAMPLE, "smooths the chances", edits={"multinomial(probs,": "multinomial(probs + 1e-4,"}
+    ),
     Breach(SAMPLE, "a top-k of 50 by default", edits=first("top_k = top_k or 50")),
     Breach(SAMPLE, "a top-p of 0.95 by default", edits=first("top_p = top_p or 0.95")),
     Breach(SAMPLE, "one filter or the other", edits=first("top_k = None if top_p else top_k")),

@@ -453,6 +453,14 @@ def test_rare_tokens_are_drawn_by_default(check, draw):
     sequences = check.run(probe)
     new_texts(check, toy, sequences, 30)
     check_shares(check, toy, sequences, {0.016: 0.96, 0.002: 0.04})
+    # A thousand tiny chances add up, and a thousand chances of 0 do not.
+    toy = make_toy(draw, steady([0.0005] * 1000 + [0.5]))
+    sequences = check.run(sampling(toy, draw.seed(), 1, 50))
+    new_texts(check, toy, sequences, 50)
+    drawn = tally(toy, sequences)
+    check.share(drawn[0.5], drawn.total(), 0.5, "the draws were of the likeliest token")
+    # Every call has the same prefixes, so the model has little to work out.
+    check_forced(check, sampling(make_toy(draw, steady([0] * 1000 + [1])), draw.seed(), 20, 10))
 
 
 @exercise("sample_decode", weight=2)
