@@ -2,9 +2,10 @@
 
 import __future__
 
+import functools
 import linecache
 import sys
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from headwork.program import Statement
@@ -37,12 +38,9 @@ class Modules:
         namespace = vars(self._helpers[helper]) if helper else self.namespace
         namespace.setdefault("__file__", statement.file)
         self._remember_lines(statement)
-        source = "\n" * (statement.line - 1) + statement.source
-        # Annotations are left unevaluated, so that a faulty one costs nothing.
-        flags = __future__.annotations.compiler_flag
         before = {name: value for name, value in namespace.items() if callable(value)}
         try:
-            exec(compile(source, statement.file, "exec", flags, dont_inherit=True), namespace)
+            exec(_compiled(statement), namespace)
         finally:
             # A scratch line such as ``causal_mask = causal_mask(4)`` must not undo a definition.
             for name, value in before.items():
@@ -95,6 +93,14 @@ class Implementation:
 
 class MissingDefinition(NotImplementedError):
     pass
+
+
+@functools.lru_cache(maxsize=8192)  # an audit loads the same statements with every seed
+def _compiled(statement: Statement) -> CodeType:
+    source = "\n" * (statement.line - 1) + statement.source
+    # Annotations are left unevaluated, so that a faulty one costs nothing.
+    flags = __future__.annotations.compiler_flag
+    return compile(source, statement.file, "exec", flags, dont_inherit=True)
 
 
 def _defined_in(value: Any, name: str, namespace: dict[str, Any]) -> bool:

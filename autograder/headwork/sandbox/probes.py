@@ -1,10 +1,11 @@
 """Packing a probe for its journey, and running it at the other end."""
 
+import functools
 import io
 import pickle
 import random
 from collections.abc import Callable
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -52,7 +53,17 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             )
             if home == REFERENCE or (hasattr(item, "__code__") and _from_solution(item.__code__)):
                 raise pickle.PicklingError("a probe may not hold an object from the solution")
+            if isinstance(item, FunctionType) and "<" not in item.__qualname__:
+                return _taken_apart(item)
         return super().reducer_override(item)
+
+
+@functools.lru_cache(maxsize=1024)
+def _taken_apart(helper: FunctionType) -> Any:
+    """For each function that names torch, cloudpickle searches every loaded module. That is most
+    of the cost of packing, and a top-level helper comes out the same each time.
+    """
+    return cloudpickle.Pickler(io.BytesIO()).reducer_override(helper)
 
 
 def _from_solution(code: Any) -> bool:
