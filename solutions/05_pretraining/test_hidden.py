@@ -510,9 +510,13 @@ def test_any_label(check, draw):
 @exercise("pretraining_loss")
 def test_other_sizes(check, draw):
     """Any sizes work: equal ones, sizes of 1, and long rows. So do transposed tensors."""
-    for counts, length, vocab in ([1], 1, 3), ([1, 2], 2, 2), ([0, 1], 5, 5), ([600, 9], 600, 3):
+    for counts, length, vocab in ([1], 1, 3), ([1, 2], 2, 2), ([0, 1], 5, 5):
         check.matches_reference(losses(**predictions(draw, counts, length, vocab)), LOSSES)
-    check.matches_reference(losses(**predictions(draw, [1, 2] * 40, 2, 3)), LOSSES)
+    for counts, length in ([600, 9], 600), ([1, 2] * 40, 2):
+        arguments = predictions(draw, counts, length, 3)
+        check.matches_reference(losses(**arguments), LOSSES)
+        # The mean of a part can equal the whole's by chance. Its gradients cannot.
+        check.matches_reference(loss_gradients(**arguments))
     arguments = predictions(draw, [1, 4, 2])
     for name in "mlm_logits", "mlm_labels", "nsp_logits":
         arguments[name] = arguments[name].transpose(0, 1).contiguous().transpose(0, 1)
