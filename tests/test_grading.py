@@ -53,7 +53,6 @@ def test_the_limits_fit_five_minutes_on_half_a_core(name):
         ("return causal_mask(3)", Status.CRASHED),
         ("return torch.ones(10**11)", Status.OUT_OF_MEMORY),
         ("return bytearray(10**11)", Status.OUT_OF_MEMORY),
-        ("x = torch.ones(2 * 10**8); import time; time.sleep(1)", Status.OUT_OF_MEMORY),
         ("return torch.ones(5000, 5000)", Status.CRASHED),
         ("return None", Status.FAILED),
     ],
@@ -61,6 +60,14 @@ def test_the_limits_fit_five_minutes_on_half_a_core(name):
 def test_a_disaster_costs_only_its_own_exercise(grade, body, status):
     result = grade(edited(causal_mask=body))
     assert failing(result) == {"causal_mask": status}
+    assert result.score == 92
+
+
+def test_memory_that_is_really_used_is_limited(launcher):
+    """With the real time limits: on a busy machine, merely filling the memory takes seconds."""
+    source = edited(causal_mask="x = torch.ones(2 * 10**8); import time; time.sleep(1)")
+    result = Grader(ATTENTION, 7, launcher).grade(Work(program_of(source, "attention.py")), "x")
+    assert failing(result) == {"causal_mask": Status.OUT_OF_MEMORY}
     assert result.score == 92
 
 

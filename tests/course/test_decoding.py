@@ -14,6 +14,7 @@ import transformers
 from headwork.checks import Check
 from headwork.checks.collect import collect
 from headwork.errors import UserError
+from headwork.sandbox import wire
 
 from support import COURSE, pretrained, reference, run_lab
 
@@ -148,8 +149,13 @@ def test_no_graded_search_meets_a_near_tie():
         found.extend(near_ties(*arguments))
         return decoding.beam_search(*arguments)
 
+    def as_graded(output):
+        return wire.decode(wire.encode(output))
+
     watched = SimpleNamespace(greedy_decode=greedy_decode, beam_search=beam_search)
-    check = Check(lambda probe: probe(decoding), lambda probe, _: (probe(watched),) * 2)
+    check = Check(
+        lambda probe: as_graded(probe(decoding)), lambda probe, _: (as_graded(probe(watched)),) * 2
+    )
     for case in collect(assignment.public, assignment.staff_folder).cases:
         if case.mark.exercise in vars(watched):
             found.clear()
