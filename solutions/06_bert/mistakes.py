@@ -1132,6 +1132,11 @@ BREACHES = [
     Breach(SPAN, "at most 30 tokens", edits={"max_tokens - 1": "min(max_tokens, 30) - 1"}),
     Breach(
         SPAN,
+        "only the first 384 tokens",
+        edits={NO_ANSWER: f"candidates[:, 384:] = False\n    {NO_ANSWER}"},
+    ),
+    Breach(
+        SPAN,
         "the twenty best starts",
         edits={
             NO_ANSWER: f"candidates[start_logits.argsort(descending=True)[20:]] = False\n    {NO_ANSWER}"

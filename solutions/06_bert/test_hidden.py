@@ -537,6 +537,7 @@ def test_tied_spans(check, draw):
 def test_long_paragraphs(check, draw):
     """The answer may be long or late, and need not begin or end on one of the highest logits."""
     demand_answer(check, {6: 2}, {139: 2}, max_tokens=500, paragraph=140)
+    demand_answer(check, {390: 2}, {392: 2}, paragraph=390)
     middle = draw.integer(50, 60)
     starts = {position: position for position in range(4, 104)} | {middle: middle + 0.5}
     ends = {position: -position for position in range(4, 104)}
