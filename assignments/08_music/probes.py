@@ -288,6 +288,13 @@ def beside_a_plain_note(events):
 
 
 @telltale("decode_events")
+def a_note_before_any_velocity(draw):
+    note = [on(60), shift(25), off(60), END]
+    plain, bare = decoding([loudness(20), *note]), decoding(note)
+    return lambda impl: (plain(impl), attempt(lambda: bool(bare(impl)[0][3] == 64)))
+
+
+@telltale("decode_events")
 def struck_twice(draw):
     return beside_a_plain_note([loudness(20), on(60), shift(25), on(60), shift(10), off(60), END])
 

@@ -309,6 +309,12 @@ MISTAKES = [
     ),
     Mistake(
         DECODE,
+        "note-offs end nothing",
+        "Your notes sound on past their note-offs, until the piece stops. Is a note-off's id the same as its pitch?",
+        edits={"release(event - NOTE_OFF)": "release(event)"},
+    ),
+    Mistake(
+        DECODE,
         "in order of ending",
         "Your notes are listed in the order in which they end. A long note may start first and end last.",
         edits={ORDER: "notes"},
@@ -342,6 +348,14 @@ MISTAKES = [
         "A velocity event reaches only the next note. It holds until another replaces it.",
         edits={RESTRIKE: RESTRIKE + "\n            velocity = DEFAULT_VELOCITY"},
         telltale="one_velocity_for_two",
+    ),
+    Mistake(
+        DECODE,
+        "no velocity to begin with",
+        "A note that comes before any velocity event gets the wrong velocity. What holds until the first is sent?",
+        edits={"0, DEFAULT_VELOCITY": "0, 0"},
+        telltale="a_note_before_any_velocity",
+        edge_case=True,
     ),
     Mistake(
         DECODE,
@@ -387,6 +401,14 @@ MISTAKES = [
     ),
     Mistake(
         DECODE,
+        "keys removed during the loop",
+        "Notes that are still sounding when the piece stops raise a RuntimeError. Do you remove keys from a dict or set while you loop over it?",
+        edits={LEFT_OVER: "for pitch in sounding:"},
+        telltale="never_released",
+        edge_case=True,
+    ),
+    Mistake(
+        DECODE,
         "plays past the end",
         "You play on after END. What follows it is no part of the piece.",
         edits={"break": "continue"},
@@ -412,6 +434,12 @@ MISTAKES = [
         "all but the end moves",
         "Time shifts and velocities move too, which changes the rhythm and the loudness. Which events hold a pitch?",
         edits={"moved.append(event)": "moved.append(event + semitones * (event < END))"},
+    ),
+    Mistake(
+        TRANSPOSE,
+        "only keys are kept",
+        "Only note-ons and note-offs reach your result, so the piece loses its rhythm and its loudness. What becomes of an event that holds no pitch?",
+        edits={"moved.append(event)": "pass"},
     ),
     Mistake(
         TRANSPOSE,
@@ -853,7 +881,12 @@ BREACHES = [
         "chords by their ends",
         edits={"note.start, note.pitch": "note.start, note.end, note.pitch"},
     ),
-    Breach(DECODE, "another default velocity", edits={"0, DEFAULT_VELOCITY": "0, 66"}),
+    Breach(
+        DECODE,
+        "another default velocity",
+        like="no velocity to begin with",
+        edits={"0, DEFAULT_VELOCITY": "0, 66"},
+    ),
     Breach(DECODE, "padding stops the piece", edits={"event == END": "event >= END"}),
     Breach(
         DECODE,
