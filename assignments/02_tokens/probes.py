@@ -322,6 +322,18 @@ def nothing_but_empty_sequences(draw):
     return lambda impl: (plain(impl), empty(impl)[0].is_floating_point())
 
 
+@telltale("pad_batch")
+def an_empty_sequence_on_each_side(draw):
+    plain = ids_and_attention_on_the_left(draw)
+    right, left = (padding([[11, 12], []], 1, {1}, side) for side in ("right", "left"))
+
+    def probe(impl):
+        attended = attempt(lambda: bool(left(impl)[1][1].any()))
+        return plain(impl), right(impl)[1], attended is not False
+
+    return probe
+
+
 VOCAB = {"a": 0, "b": 1, "c": 2, "d": 3, "e": 4, "<s>": 5, "</s>": 6, "<pad>": 7}
 
 

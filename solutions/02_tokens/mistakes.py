@@ -27,6 +27,7 @@ LONGEST = "max(len(sequence) for sequence in sequences)"
 MASKS = "return token_ids, attention_mask, is_listed | ~attention_mask"
 SPECIAL = "is_listed | ~attention_mask"
 LISTED = "is_listed = "
+FROM_THE_END = 'slice(start, stop) if side == "right" else slice(-len(sequence), None)'
 
 PAD_ID = "vocab[pad_tokens[model]]"
 OWN_TOKENS = "for token in SPECIAL_TOKENS[model]"
@@ -563,6 +564,14 @@ MISTAKES = [
         edge_case=True,
     ),
     Mistake(
+        PAD,
+        "a negative slice of nothing",
+        "An empty sequence goes wrong when the padding is on the left. If you count from the end of a row, which column is -0?",
+        edits={"attention_mask[row, start:stop]": f"attention_mask[row, {FROM_THE_END}]"},
+        telltale="an_empty_sequence_on_each_side",
+        edge_case=True,
+    ),
+    Mistake(
         BATCH,
         "tokens in place of ids",
         "You hand pad_batch a token's string where it takes an id. The texts, the pad token and the special tokens all have ids.",
@@ -910,13 +919,6 @@ BREACHES = [
     ),
     Breach(
         PAD,
-        "a negative slice of nothing",
-        edits={
-            "attention_mask[row, start:stop]": 'attention_mask[row, slice(start, stop) if side == "right" else slice(-len(sequence), None)]'
-        },
-    ),
-    Breach(
-        PAD,
         "rows found by value",
         edits={"stop = start": "row = sequences.index(sequence)\n        stop = start"},
     ),
@@ -954,6 +956,13 @@ BREACHES = [
         BATCH,
         "every model's tokens are special",
         edits={OWN_TOKENS: "for own in SPECIAL_TOKENS.values() for token in own if token in vocab"},
+    ),
+    Breach(
+        BATCH,
+        "needs an unknown token",
+        edits={
+            "[vocab[token] for": '[vocab.get(token, vocab["[UNK]"] if model == "bert" else 0) for'
+        },
     ),
     Breach(BATCH, "any pad token that is there", edits={PAD_ID: f'vocab.get("<pad>", {PAD_ID})'}),
     Breach(
@@ -1156,6 +1165,12 @@ def pad_batch(sequences, pad_id, special_ids, side="right"):
     return ids, real, ~real | torch.isin(ids, torch.tensor([*special_ids]))
 """,
         like="mask always on the right",
+    ),
+    Breach(
+        PAD,
+        "ids written into a negative slice",
+        edits={"token_ids[row, start:stop]": f"token_ids[row, {FROM_THE_END}]"},
+        like="a negative slice of nothing",
     ),
     Breach(
         BATCH,

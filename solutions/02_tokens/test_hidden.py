@@ -401,6 +401,15 @@ def test_empty_and_long_texts_in_a_batch(check, draw):
 
 
 @exercise("make_batch", weight=0.25)
+def test_a_vocabulary_with_no_unknown_token(check, draw):
+    """The vocabulary need hold nothing but the special tokens and those of the texts."""
+    firsts = texts(draw, 2, 1)
+    for model in MODELS:
+        special = [token for token in RESERVED[model] if token not in ("[UNK]", "<unk>")]
+        check.matches_reference(batching(model, numbered(draw, special), firsts), BATCH)
+
+
+@exercise("make_batch", weight=0.25)
 def test_each_batch_stands_alone(check, draw):
     """A result is not changed by the call that follows it."""
     vocab, firsts = numbered(draw, RESERVED["t5"]), texts(draw, 1, 3)
