@@ -309,9 +309,16 @@ def repeated_masking(draw):
 @telltale("mask_tokens")
 def every_token_selected(draw):
     token_ids = words(draw, 160, 1000)
-    return lambda impl: fates(
-        token_ids, *mask_once(impl, token_ids, torch.Generator().manual_seed(1), 1.0)
-    )
+
+    def probe(impl):
+        inputs, labels = mask_once(impl, token_ids, torch.Generator().manual_seed(1), 1.0)
+        masked, kept = inputs == MASK, inputs == token_ids
+        return fates(token_ids, inputs, labels) | {
+            "rows_agree": share(masked[1:] == masked[:-1]),
+            "mixed_rows": share(kept.any(1) & (~masked & ~kept).any(1)),
+        }
+
+    return probe
 
 
 @telltale("make_nsp_pairs")

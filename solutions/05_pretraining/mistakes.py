@@ -208,6 +208,16 @@ MISTAKES = [
     ),
     Mistake(
         MASK,
+        "disguises outside the selection",
+        "You disguise tokens that you did not select. The 80%, 10% and 10% are shares of the selected tokens, not of the whole batch.",
+        edits={
+            "selected & (fate < 0.9)": "(selected | ((fate >= 0.8) & ~is_special)) & (fate < 0.9)"
+        },
+        when={"selected": FIFTEEN, "changed": (0.18, 1), "unlabelled": (0.3, 0.9)},
+        evidence="{changed:.0%} of the ordinary tokens changed, though only {selected:.0%} have a label.",
+    ),
+    Mistake(
+        MASK,
         "selection inverted",
         "You select the tokens that should be spared. Which way round is your comparison?",
         edits={"coin < select_prob": "coin > select_prob"},
@@ -381,6 +391,27 @@ MISTAKES = [
         telltale="repeated_masking",
         when={"different": (1, 1), "replacements": (50, 400)},
         evidence="All {replacements} random tokens in a batch were the same.",
+        edge_case=True,
+    ),
+    # Shared draws make the measured split stray, so these two must come before the near misses.
+    Mistake(
+        MASK,
+        "one fate for a column",
+        "All your rows share one set of draws for what becomes of a token. Each selected token needs its own.",
+        edits={FATE: uniform("token_ids.shape[1]")},
+        telltale="every_token_selected",
+        when={"rows_agree": (0.99, 1), "masked": (0.7, 0.9), "random": (0.04, 0.16)},
+        evidence="With select_prob=1, neighbouring rows agreed on [MASK] at {rows_agree:.0%} of the positions; chance gives 68%.",
+        edge_case=True,
+    ),
+    Mistake(
+        MASK,
+        "one second coin for a row",
+        "One draw decides for a whole row whether the tokens that escape [MASK] are replaced or stay. Each needs its own.",
+        edits={"(fate < 0.9)": f"((fate < 0.8) | ({uniform('len(token_ids), 1')} < 0.5))"},
+        telltale="every_token_selected",
+        when={"mixed_rows": (0, 0.3), "random": (0.04, 0.16), "kept": (0.04, 0.16)},
+        evidence="Only {mixed_rows:.0%} of long rows held both a random token and one that stayed.",
         edge_case=True,
     ),
     *(
@@ -936,7 +967,6 @@ def pack_pair(a, b, cls_id, sep_id, max_length):
         "the same fates in every call",
         edits={FATE: "torch.rand(coin.shape, generator=torch.Generator())"},
     ),
-    Breach(MASK, "one fate for a column", edits={FATE: uniform("token_ids.shape[1]")}),
     Breach(
         MASK,
         "one fate for an id",
@@ -944,8 +974,11 @@ def pack_pair(a, b, cls_id, sep_id, max_length):
     ),
     Breach(
         MASK,
-        "one second coin for a row",
-        edits={"(fate < 0.9)": f"((fate < 0.8) | ({uniform('len(token_ids), 1')} < 0.5))"},
+        "[MASK] outside the selection",
+        edits={
+            "selected & (fate < 0.9)": "(~is_special & (fate < 0.8)) | (selected & (fate < 0.9))"
+        },
+        like="disguises outside the selection",
     ),
     Breach(
         MASK,
