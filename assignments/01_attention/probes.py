@@ -70,6 +70,23 @@ def masked(draw):
 
 
 @telltale("scaled_dot_product_attention")
+def ruined_by_a_mask(draw):
+    """The plain case, and how a mask fails although it leaves every query a key."""
+    plain, with_mask = unmasked(draw), masked(draw)
+
+    def symptom(impl):
+        try:
+            _, weights = with_mask(impl)
+        except RuntimeError as error:
+            return "no truth value" if "is ambiguous" in str(error) else "raised"
+        if weights.isnan().any():
+            return "NaN"
+        return "none" if weights.any() else "all zero"
+
+    return lambda impl: (plain(impl), symptom(impl))
+
+
+@telltale("scaled_dot_product_attention")
 def one_sequence_and_two(draw):
     single = attending(draw(3, 7), draw(5, 7), draw(5, 7))
     batched = unmasked(draw)

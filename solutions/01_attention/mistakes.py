@@ -251,6 +251,41 @@ MISTAKES = [
     ),
     Mistake(
         ATTENTION,
+        "masked scores and weights set to zero",
+        "Masked scores become 0, or nearly 0, so they still take a share of the softmax. Removing that share afterwards leaves weights that sum to less than 1.",
+        edits={LOWEST: "0.0"},
+        telltale="masked",
+    ),
+    Mistake(
+        ATTENTION,
+        "masked scores made large",
+        "The forbidden keys share all the weight evenly. Which scores does a softmax favour?",
+        edits={LOWEST: "1e9", ZERO: "pass"},
+        telltale="masked",
+    ),
+    Mistake(
+        ATTENTION,
+        "NaN with any mask",
+        "With a mask, even queries that have allowed keys get NaN. Follow your infinities: 0 times infinity is NaN, and so is a softmax over plus infinity.",
+        edits={FILL: "scores = scores + ~mask * -math.inf"},
+        telltale="ruined_by_a_mask",
+    ),
+    Mistake(
+        ATTENTION,
+        "no weight with any mask",
+        "With a mask, even the allowed keys get a weight of 0. Look at the scores that enter the softmax: which keys have the low ones, and is any NaN?",
+        edits={FILL: FILL.replace("~", "")},
+        telltale="ruined_by_a_mask",
+    ),
+    Mistake(
+        ATTENTION,
+        "a tensor as a condition",
+        "With a mask, you use a tensor of many values where Python needs a single True or False. Do you mean to ask whether there is a mask, or about each of its entries?",
+        edits={"if mask is not None:\n        # The lowest": "if mask:\n        # The lowest"},
+        telltale="ruined_by_a_mask",
+    ),
+    Mistake(
+        ATTENTION,
         "NaN for a query with no key",
         "A query with no allowed key gets NaN: its softmax divides 0 by 0. The docstring says what it should get.",
         edits={LOWEST: "-math.inf", ZERO: "pass"},
@@ -670,6 +705,13 @@ BREACHES = [
     ),
     Breach(
         ATTENTION,
+        "two axes read as padding",
+        edits={
+            FILL: f"mask = mask[:, None, None] if key.dim() == 4 and mask.shape == key.shape[::2] else mask\n        {FILL}"
+        },
+    ),
+    Breach(
+        ATTENTION,
         "ignores a mask that allows nothing",
         edits={
             "d_key = key": "mask = mask if mask is not None and mask.any() else None\n    d_key = key"
@@ -929,6 +971,18 @@ def scaled_dot_product_attention(q, k, v, mask=None):
     w = torch.softmax(s if mask is None else torch.where(mask, -math.inf, s), -1)
     return torch.einsum("...ij,...jd->...id", w, v), w
 """,
+    ),
+    Breach(
+        ATTENTION,
+        "a fill of plus infinity",
+        like="NaN with any mask",
+        edits={LOWEST: "math.inf", ZERO: "pass"},
+    ),
+    Breach(
+        ATTENTION,
+        "0 times infinity, with the NaN replaced",
+        like="no weight with any mask",
+        edits={FILL: "scores = scores + ~mask * -math.inf", ZERO: "weights = weights.nan_to_num()"},
     ),
     Breach(
         ATTENTION,

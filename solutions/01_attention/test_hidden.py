@@ -67,10 +67,11 @@ def test_any_leading_dimensions(check, draw, leading):
 
 
 @exercise(ATTENTION)
-@pytest.mark.parametrize("shape", [(5,), (3, 5), (2, 1, 1, 5), (4, 3, 5)], ids=str)
+@pytest.mark.parametrize("shape", [(5,), (3, 5), (3, 1, 1, 5), (4, 3, 5)], ids=str)
 def test_the_mask_broadcasts(check, draw, shape):
     """The mask broadcasts to the shape of the weights."""
-    query, key, value = draw(2, 4, 3, 7), draw(2, 4, 5, 7), draw(2, 4, 5, 6)
+    # As many sequences as queries, so that a mask of two axes could be misread as [batch, keys].
+    query, key, value = draw(3, 4, 3, 7), draw(3, 4, 5, 7), draw(3, 4, 5, 6)
     check.matches_reference(attending(query, key, value, mixed_mask(draw, *shape)), PAIR)
 
 
