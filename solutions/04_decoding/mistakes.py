@@ -262,6 +262,18 @@ MISTAKES = [
     ),
     Mistake(
         BEAM,
+        "keeps the worst of the best, and ranks them",
+        KEEPS_THE_WORST,
+        edits={PRUNE: ASCENDING[PRUNE]},
+    ),
+    Mistake(
+        BEAM,
+        "keeps the worst, and ranks them",
+        KEEPS_THE_WORST,
+        edits={PRUNE: ASCENDING[PRUNE], PER_BEAM: "len(log_probs)"},
+    ),
+    Mistake(
+        BEAM,
         "best beam only",
         "You return the best beam alone. All of them are wanted.",
         edits={SORT: f"{SORT}[:1]"},
@@ -865,6 +877,8 @@ BREACHES = [
         edits={POSSIBLE: "if math.exp(total + log_prob) > 0:"},
     ),
     Breach(BEAM, "tiny probabilities dropped", edits={POSSIBLE: "if log_prob > -100:"}),
+    Breach(BEAM, "-1e9 counts as -inf", edits={POSSIBLE: "if total + log_prob > -1e9:"}),
+    Breach(BEAM, "softmax in float64", edits={LOG_SOFTMAX: "logits.double().softmax(-1).log()"}),
     Breach(BEAM, "squeezes the vocabulary", edits={LOG_SOFTMAX: f"{LOG_SOFTMAX}.squeeze(-1)"}),
     Breach(BEAM, "smoothed logarithm", edits={LOG_SOFTMAX: "(logits.softmax(-1) + 1e-12).log()"}),
     Breach(
