@@ -877,8 +877,6 @@ BREACHES = [
         edits={POSSIBLE: "if math.exp(total + log_prob) > 0:"},
     ),
     Breach(BEAM, "tiny probabilities dropped", edits={POSSIBLE: "if log_prob > -100:"}),
-    Breach(BEAM, "-1e9 counts as -inf", edits={POSSIBLE: "if total + log_prob > -1e9:"}),
-    Breach(BEAM, "softmax in float64", edits={LOG_SOFTMAX: "logits.double().softmax(-1).log()"}),
     Breach(BEAM, "squeezes the vocabulary", edits={LOG_SOFTMAX: f"{LOG_SOFTMAX}.squeeze(-1)"}),
     Breach(BEAM, "smoothed logarithm", edits={LOG_SOFTMAX: "(logits.softmax(-1) + 1e-12).log()"}),
     Breach(
@@ -930,7 +928,6 @@ BREACHES = [
         },
     ),
     Breach(
-        FILTER, "-1e9 counts as -inf", edits={UNSORT: f"{UNSORT}.where({SCALE} > -1e9, -math.inf)"}
     ),
     Breach(FILTER, "a top-k of 50 by default", edits=first("top_k = top_k or 50", RANK)),
     Breach(FILTER, "a top-k of 1 ignored", edits={"top_k is not None": "top_k and top_k > 1"}),

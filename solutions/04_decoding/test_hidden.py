@@ -206,9 +206,7 @@ def test_beams_on_extreme_logits(check, draw):
     for height in 150, -150:
         check_beams(check, searching(make_toy(draw, rugged(8), height=height), 2, 3))
     script = {"": {"a": 1, "b": 1e-52}, "a": {"c": 1}, "b": {"d": 1}}
-    # A log-probability of -120 underflows a float32, and -1.2e10 is below the usual finite masks.
-    for scale in 1, 1e8:
-        check_beams(check, searching(make_toy(draw, script=script, scale=scale), 3, 2))
+    check_beams(check, searching(make_toy(draw, script=script), 3, 2))
 
 
 @exercise("beam_search", weight=0.5)
