@@ -271,6 +271,25 @@ class Reciter(nn.Module):
         return following[: len(row)]
 
 
+class Parrot(nn.Module):
+    """Stands in for a Transformer on any device: it repeats the source's first word."""
+
+    def __init__(self):
+        super().__init__()
+        self.pad_id = PAD
+        self.table = nn.Embedding.from_pretrained(torch.eye(7))
+        self.generator = nn.LogSoftmax(-1)
+
+    def encode(self, source):
+        return self.table(source), source != self.pad_id
+
+    def decode(self, target, memory, source_mask):
+        return self.table(target) + 2 * memory[:, :1]
+
+    def forward(self, source, target):
+        return self.generator(self.decode(target, *self.encode(source)))
+
+
 def wordings(draw, *lengths):
     """Translations of these lengths, in which neighbouring words differ."""
     return [(draw.shuffled(range(5, 17)) * length)[:length] for length in lengths]
@@ -281,8 +300,8 @@ def translating(translations, max_new_tokens, specials=(PAD, BOS, EOS), training
     pad_id, bos_id, eos_id = specials
     sentences = [(5 + row, 9, 7, 8)[: 4 - row % 3] for row in range(len(translations))]
     source = torch.tensor([[*words, pad_id, pad_id][:4] for words in sentences])
-    if gaps:
-        source = source[:, [3, 0, 2, 1]]
+    if gaps:  # in every row, so that the last word stands beyond the longest sentence's length
+        source = nn.functional.pad(source, (0, 1), value=pad_id)[:, [3, 0, 4, 2, 1]]
     keys = [placed_words(row, row != pad_id) for row in source]
     known = dict(zip(keys, translations, strict=True))
 

@@ -464,6 +464,12 @@ MISTAKES = [
     ),
     Mistake(
         DECODER,
+        "cross-attention reads a stale copy",
+        "Cross-attention's queries are the copy that was normalised for self-attention. What has happened to the running sum since then?",
+        edits={"self.cross_norm(x)": "normed"},
+    ),
+    Mistake(
+        DECODER,
         "no cross-attention",
         "The memory has no effect on your result, so the decoder would write French without reading the English.",
         edits=in_sublayer(CROSSING, "x"),
@@ -1091,6 +1097,7 @@ BREACHES = [
         },
     ),
     Breach("smoothed_loss", "a loss on the CPU", edits={MEAN: f"{MEAN}.cpu()"}),
+    Breach(TRANSLATE, "starts on the CPU", edits={"source.new_full(": "torch.full("}),
     Breach(NORM, "no gradient through the variance", edits={"(variance +": "(variance.detach() +"}),
     Breach(NORM, "three axes assumed", edits={"x.mean(dim=-1": "x.mean(dim=2"}),
     Breach(
@@ -1297,6 +1304,11 @@ BREACHES = [
         edits={
             "encode(source)": "encode(source.gather(1, (source == model.pad_id).argsort(dim=1, stable=True)))"
         },
+    ),
+    Breach(
+        TRANSLATE,
+        "trims the source to the longest sentence",
+        edits={"encode(source)": "encode(source[:, : (source != model.pad_id).sum(1).max()])"},
     ),
     Breach(TRANSLATE, "last token always dropped", edits={"else row for": "else row[:-1] for"}),
     Breach(
