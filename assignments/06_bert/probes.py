@@ -240,6 +240,13 @@ def no_segment_ids(draw):
 
 
 @telltale("Embeddings")
+def one_short_text(draw):
+    """One row of small ids, so that a wrong lookup of the positions raises no error."""
+    token_ids, segment_ids, _ = pairs(draw, 1)
+    return calling(draw, "Embeddings", token_ids % SIZES["max_length"], segment_ids)
+
+
+@telltale("Embeddings")
 def embedding_errors(draw):
     phrases = {"truth": "Boolean value of Tensor", "float ids": "argument #1 'indices'"}
     return complaints(no_segment_ids(draw), phrases)
@@ -279,7 +286,7 @@ def large_padding(draw):
     """The real tokens' outputs, beside ordinary padding and beside huge padding."""
     x, mask = draw(2, 7, WIDTH), padded()[:2]
     ordinary = calling(draw, "BertLayer", x, mask)
-    huge = calling(draw, "BertLayer", torch.where(mask[..., None], x, 1e5 * x), mask)
+    huge = calling(draw, "BertLayer", torch.where(mask[..., None], x, 1e12 * x), mask)
     return lambda impl: (
         ordinary(impl),
         torch.allclose(ordinary(impl)[mask], huge(impl)[mask], atol=1e-3),
@@ -389,6 +396,8 @@ def one_trap_at_a_time(draw):
         "question": (answering({1: 9, 7: 3}, {2: 9, 8: 3}), [1, 2]),
         "first separator": (answering({3: 9, 5: 3}, {6: 3}), [3, 6]),
         "closing separator": (answering({10: 3}, {11: 3, 12: 9}), [10, 12]),
+        "first token left out": (answering({4: 5, 5: 3}, {6: 3}), [5, 6]),
+        "last token left out": (answering({9: 3}, {10: 3, 11: 5}), [9, 10]),
         "padding": (answering({5: 3, 13: 9}, {7: 3, 14: 9}, padding=3), [13, 14]),
         "padded separator": (answering({10: 3}, {11: 3, 12: 9}, padding=3), [10, 12]),
         "far too long": (answering({4: 5}, {5: 1, 11: 3}), [4, 11]),

@@ -93,6 +93,20 @@ MISTAKES = [
     ),
     Mistake(
         EMBED,
+        "positions looked up by token id",
+        "You look up the position table with the token ids. They say what a token is, not where it stands.",
+        edits={POSITIONS: "self.positions(token_ids)"},
+        telltale="one_short_text",
+    ),
+    Mistake(
+        EMBED,
+        "positions counted along the batch",
+        "In a batch of one row, all your tokens get position 0. Along which axis do you count the positions?",
+        edits={"token_ids.shape[1]": "len(token_ids)"},
+        telltale="one_short_text",
+    ),
+    Mistake(
+        EMBED,
         "scaled tokens",
         "Your token embeddings are scaled by the root of the width. The original Transformer does that; BERT does not.",
         edits={"self.tokens(token_ids)": "self.tokens(token_ids) * self.tokens.embedding_dim**0.5"},
@@ -772,6 +786,20 @@ MISTAKES = [
     ),
     Mistake(
         SPAN,
+        "first token left out",
+        "Your answer cannot start on the paragraph's first token. Which segment is the [SEP] before it in?",
+        edits={NOT_THE_SEP: f"in_paragraph[segment_ids.argmax()] = False\n    {NOT_THE_SEP}"},
+        when=trap("first token left out"),
+    ),
+    Mistake(
+        SPAN,
+        "last token left out",
+        "Your answer cannot end on the paragraph's last token. Does your search stop one position early?",
+        edits={"in_paragraph[closing_sep]": "in_paragraph[closing_sep - 1 :]"},
+        when=trap("last token left out"),
+    ),
+    Mistake(
+        SPAN,
         "always answers",
         "You give an answer even when [CLS] scores more. 'No answer' is a candidate too.",
         edits={NO_ANSWER: "pass"},
@@ -949,6 +977,12 @@ BREACHES = [
         LAYER,
         "zero vectors are padding by default",
         edits={"None if mask": "(x == 0).all(-1) if mask"},
+    ),
+    Breach(
+        LAYER,
+        "mask subtracts a billion",
+        like="mask subtracts 10,000",
+        edits={"~mask": "-1e9 * (~mask).to(x.dtype)"},
     ),
     Breach(LAYER, "activations clamped", edits={ACTIVATED: f"{ACTIVATED}.clamp(max=10)"}),
     Breach(
