@@ -198,6 +198,19 @@ def all_dropped(draw):
     return lambda impl: [probe(impl)[0] for probe in probes]
 
 
+@telltale("Block")
+def the_input_afterwards(draw):
+    """The plain result, and whether the input was left alone."""
+    x = draw(2, 5, 12)
+
+    def probe(impl):
+        block = draw.fill(impl.Block(12, 3))
+        with torch.no_grad():
+            return block(x.clone())[0], changed_arguments(block, x=x.clone())
+
+    return probe
+
+
 @telltale("Embeddings")
 def from_the_start(draw):
     return embedding(draw, torch.tensor([[3, 9, 4], [8, 1, 7], [2, 6, 5]]), 0)

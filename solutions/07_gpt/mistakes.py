@@ -284,6 +284,18 @@ MISTAKES = [
     ),
     Mistake(
         "Block",
+        "the stream is normalised for the attention",
+        "You add the attention's result to the normalised input. The norm is for the sublayer alone: the stream should pass by untouched.",
+        edits={"x + self.dropout(attended)": "self.attention_norm(x) + self.dropout(attended)"},
+    ),
+    Mistake(
+        "Block",
+        "the stream is normalised for the mlp",
+        "You add the mlp's result to the normalised stream. The norm is for the sublayer alone: the stream should pass by untouched.",
+        edits={"x + self.dropout(self.mlp": "self.mlp_norm(x) + self.dropout(self.mlp"},
+    ),
+    Mistake(
+        "Block",
         "no residual around the attention",
         "The attention's result replaces the stream. It should only add to it.",
         edits={FIRST_ADD: "x = self.dropout(attended)"},
@@ -378,6 +390,14 @@ MISTAKES = [
             "x + self.dropout(self.mlp": "self.dropout(x + self.mlp",
         },
         telltale="all_dropped",
+    ),
+    Mistake(
+        "Block",
+        "modifies the input",
+        "Your output is right, but the caller's input changes too. Which of your operations works in place?",
+        edits={FIRST_ADD: "x += self.dropout(attended)"},
+        telltale="the_input_afterwards",
+        edge_case=True,
     ),
     Mistake(
         "Embeddings",
@@ -1068,6 +1088,9 @@ BREACHES = [
         edits={"past = 0": "self.train(self.training and not cache)\n        past = 0"},
     ),
     Breach("GPT", "always float32", edits={"return logits,": "return logits.float(),"}),
+    Breach(
+        "GPT", "a tuple of caches", edits={"logits, longer_cache": "logits, tuple(longer_cache)"}
+    ),
     Breach(LOSS, "no gradient", edits={FLAT: f"{FLAT}.detach()"}),
     Breach(LOSS, "always float32", edits={FLAT: f"{FLAT}.float()"}),
     Breach(LOSS, "smoothed", edits={TARGETS: f"{TARGETS}, label_smoothing=0.01"}),
@@ -1143,6 +1166,20 @@ BREACHES = [
         "generate",
         "turns tracking on",
         edits={"return torch.cat": "torch.set_grad_enabled(True)\n    return torch.cat"},
+    ),
+    Breach(
+        "generate",
+        "leaves a module in evaluation",
+        edits={
+            "pieces, cache = ": "if isinstance(model, nn.Module):\n        model.eval()\n    pieces, cache = "
+        },
+    ),
+    Breach(
+        "generate",
+        "leaves a module in training",
+        edits={
+            "return torch.cat": "if isinstance(model, nn.Module):\n        model.train()\n    return torch.cat"
+        },
     ),
     Breach(
         "generate",

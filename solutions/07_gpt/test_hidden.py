@@ -421,6 +421,14 @@ def test_a_model_leaves_its_arguments_alone(check, draw):
     )
 
 
+@exercise("GPT", weight=0.25, supporting=True)
+def test_the_cache_is_a_list(check, draw):
+    """The returned cache is a list."""
+    whole = through_gpt(draw, draw.integers(0, 17, 2, 5))
+    is_a_list = check.run(lambda impl: isinstance(whole(impl)[1], list))
+    check.that(is_a_list, "the returned cache is not a list")
+
+
 @exercise("next_token_loss", weight=2)
 def test_losses_of_other_sizes(check, draw):
     """Any batch, length and vocabulary works, also where two of the sizes are equal."""
@@ -529,6 +537,24 @@ def test_generating_leaves_no_trace(check, draw):
                 found[f"the result {when}"] = impl.generate(model, prompt, count)
                 found[f"the tracking {when}"] = torch.is_grad_enabled()
         return found | {"the prompt": prompt}
+
+    check.matches_reference(probe)
+
+
+@exercise("generate", weight=0.25, supporting=True)
+def test_the_model_keeps_its_mode(check, draw):
+    """The model is only called, so a module is left in the mode that it was in."""
+    prompt = draw.integers(1, 23, 2, 4)
+
+    def probe(impl):
+        found = {}
+        for mode, training in ("evaluation", False), ("training", True):
+            model = Recorder(23).train(training)  # it predicts the same in either mode
+            impl.generate(model, prompt, 3)
+            found[f"the mode of a model that was in {mode}"] = (
+                "training" if model.training else "evaluation"
+            )
+        return found
 
     check.matches_reference(probe)
 
