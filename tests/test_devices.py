@@ -1,5 +1,7 @@
 """Code that would fail on a GPU is noticed without one, and no other code is."""
 
+import operator
+
 import pytest
 import torch
 from torch import nn
@@ -47,6 +49,11 @@ SOUND = [
     lambda x: x / torch.tensor(3.0).sqrt(),
     lambda x: x[torch.arange(2), torch.tensor([0, 2])] * 2,
     lambda x: x + torch.as_tensor(x),
+    lambda x: x + torch.as_tensor(torch.ones(3), device=x.device),
+    lambda x: x + torch.asarray(torch.ones(3), device=x.device),
+    lambda x: x + torch.ones(3).to(x.device.type),
+    lambda x: x + torch.as_tensor(torch.ones(3), device=str(x.device)),
+    lambda x: x + torch.tensor(x.new_ones(3).shape, device=x.device),
     lambda x: x.clone().copy_(torch.ones(2, 3)) + x,
     lambda x: x + torch.ones(3).expand_as(x).to(x.device),
     lambda x: torch.where(x > 0, x, torch.tensor(0.0)),
@@ -102,6 +109,8 @@ def test_the_call_that_made_a_stray_tensor_is_named(function, call):
         (lambda x: x.cpu() * 2, ["cpu"]),
         (filled_row_by_row, ["zeros"]),
         (added_in_place, ["ones"]),
+        (lambda x: operator.ior(torch.zeros(2, 3).bool(), x > 0).to(x.device), ["zeros"]),
+        (lambda x: operator.iand(x > 0, torch.ones(2, 3).bool()), ["ones"]),
     ],
 )
 def test_data_may_visit_the_cpu_if_it_comes_back(function, calls):

@@ -23,7 +23,8 @@ _FACTORIES = {
 # These refuse tensors from two devices. Others, such as indexing and copying, accept them.
 _STRICT = {
     *("add", "sub", "mul", "div", "truediv", "matmul", "bmm", "einsum", "linear", "embedding"),
-    *("eq", "ne", "lt", "le", "gt", "ge", "and", "or", "logical_and", "logical_or", "isin"),
+    *("eq", "ne", "lt", "le", "gt", "ge", "isin"),
+    *("and", "or", "iand", "ior", "logical_and", "logical_or"),
     *("masked_fill", "where", "cat", "stack", "gather", "scatter", "cross_entropy", "nll_loss"),
     *("multi_head_attention_forward", "scaled_dot_product_attention"),
 }
@@ -65,7 +66,8 @@ class _Watch(TorchFunctionMode):
         result = func(*args, **kwargs)
         self.unsure |= name in _QUESTIONS
         self.unsure |= name in ("device", "set") and bool(self.makers(inputs))
-        if isinstance(result, Tensor) and name in _MOVES:
+        moved = name in _MOVES or kwargs.get("device") is not None
+        if moved and any(result is tensor for tensor in inputs):
             result = result.view_as(result)  # a tensor of its own, as it would be after a move
         place = self._place(name, inputs, args, kwargs)
         for tensor in _tensors_in(result):
