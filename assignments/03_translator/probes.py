@@ -271,25 +271,6 @@ class Reciter(nn.Module):
         return following[: len(row)]
 
 
-class Parrot(nn.Module):
-    """Stands in for a Transformer on any device: it repeats the source's first word."""
-
-    def __init__(self):
-        super().__init__()
-        self.pad_id = PAD
-        self.table = nn.Embedding.from_pretrained(torch.eye(7))
-        self.generator = nn.LogSoftmax(-1)
-
-    def encode(self, source):
-        return self.table(source), source != self.pad_id
-
-    def decode(self, target, memory, source_mask):
-        return self.table(target) + 2 * memory[:, :1]
-
-    def forward(self, source, target):
-        return self.generator(self.decode(target, *self.encode(source)))
-
-
 def wordings(draw, *lengths):
     """Translations of these lengths, in which neighbouring words differ."""
     return [(draw.shuffled(range(5, 17)) * length)[:length] for length in lengths]

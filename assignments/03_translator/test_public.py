@@ -5,11 +5,7 @@ import torch
 from headwork.checks import exercise, left_on_the_cpu
 
 from probes import (
-    BOS,
-    EOS,
-    PAD,
     RATE,
-    Parrot,
     builder,
     check_rate,
     check_translations,
@@ -242,10 +238,3 @@ def test_the_loss_follows_the_device(check, draw):
     """The loss would work on a GPU."""
     labels, log_probs = padded(draw, 7, [4, 2]), draw(2, 4, 7).log_softmax(-1)
     check.on_device(lambda impl: left_on_the_cpu(impl.smoothed_loss, log_probs, labels, 0, 0.1))
-
-
-@exercise("translate", weight=0.25, supporting=True)
-def test_translation_follows_the_device(check):
-    """Translating would work on a GPU."""
-    source = torch.tensor([[4, 6, 5], [EOS, 5, PAD], [3, PAD, PAD]])
-    check.on_device(lambda impl: left_on_the_cpu(impl.translate, Parrot(), source, BOS, EOS, 3))

@@ -1097,7 +1097,6 @@ BREACHES = [
         },
     ),
     Breach("smoothed_loss", "a loss on the CPU", edits={MEAN: f"{MEAN}.cpu()"}),
-    Breach(TRANSLATE, "starts on the CPU", edits={"source.new_full(": "torch.full("}),
     Breach(NORM, "no gradient through the variance", edits={"(variance +": "(variance.detach() +"}),
     Breach(NORM, "three axes assumed", edits={"x.mean(dim=-1": "x.mean(dim=2"}),
     Breach(

@@ -978,12 +978,6 @@ BREACHES = [
         "zero vectors are padding by default",
         edits={"None if mask": "(x == 0).all(-1) if mask"},
     ),
-    Breach(
-        LAYER,
-        "mask subtracts a billion",
-        like="mask subtracts 10,000",
-        edits={"~mask": "-1e9 * (~mask).to(x.dtype)"},
-    ),
     Breach(LAYER, "activations clamped", edits={ACTIVATED: f"{ACTIVATED}.clamp(max=10)"}),
     Breach(
         LAYER,

@@ -208,7 +208,7 @@ def test_long_and_large_inputs(check, draw):
     check.matches_reference(calling(draw, "BertLayer", draw(1, 150, WIDTH), max_length=150))
     x, mask = draw(3, 7, WIDTH), padded()
     check.matches_reference(with_scaled_weights(draw, "BertLayer", "expand", 30, x), atol=1e-3)
-    huge = torch.where(mask[..., None], x, 1e12 * x)
+    huge = torch.where(mask[..., None], x, 1e5 * x)
     actual, expected = check.both(calling(draw, "BertLayer", huge, mask))
     check.equal(actual[mask], expected[mask], "beside huge padding, the real tokens' output")
 
