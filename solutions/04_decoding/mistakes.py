@@ -928,6 +928,7 @@ BREACHES = [
         },
     ),
     Breach(
+        FILTER, "-1e9 counts as -inf", edits={UNSORT: f"{UNSORT}.where({SCALE} > -1e9, -math.inf)"}
     ),
     Breach(FILTER, "a top-k of 50 by default", edits=first("top_k = top_k or 50", RANK)),
     Breach(FILTER, "a top-k of 1 ignored", edits={"top_k is not None": "top_k and top_k > 1"}),
