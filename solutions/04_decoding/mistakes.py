@@ -23,7 +23,8 @@ STOP = "if not growing:"
 LENGTH = "(len(tokens) - len(prompt))"
 SCORE = f"total / {LENGTH} ** length_penalty"
 SORT = "sorted(scored, key=lambda beam: beam[1], reverse=True)"
-ASCENDING = {PRUNE: PRUNE.replace(", reverse=True", ""), SORT: f"{SORT}[::-1]"}
+PRUNES_THE_BEST = {PRUNE: PRUNE.replace(", reverse=True", "")}
+ASCENDING = PRUNES_THE_BEST | {SORT: f"{SORT}[::-1]"}
 # Finished beams are collected apart, and the candidates are extensions alone.
 SET_ASIDE = {CARRY: "candidates = []", "finished = [(": "finished += [("}
 
@@ -264,13 +265,13 @@ MISTAKES = [
         BEAM,
         "keeps the worst of the best, and ranks them",
         KEEPS_THE_WORST,
-        edits={PRUNE: ASCENDING[PRUNE]},
+        edits=PRUNES_THE_BEST,
     ),
     Mistake(
         BEAM,
         "keeps the worst, and ranks them",
         KEEPS_THE_WORST,
-        edits={PRUNE: ASCENDING[PRUNE], PER_BEAM: "len(log_probs)"},
+        edits=PRUNES_THE_BEST | {PER_BEAM: "len(log_probs)"},
     ),
     Mistake(
         BEAM,

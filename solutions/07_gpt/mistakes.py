@@ -32,6 +32,10 @@ SPLIT_BY_RESHAPE = {
     f"projected.{ORDER}": "(p.reshape(batch, self.num_heads, new, -1) for p in projected.unbind(2))"
 }
 MERGED_BY_RESHAPE = {"attended.transpose(1, 2).flatten(2)": "attended.reshape(x.shape)"}
+FIRST_ADD_TO_NORM = {
+    "x + self.dropout(attended)": "self.attention_norm(x) + self.dropout(attended)"
+}
+SECOND_ADD_TO_NORM = {"x + self.dropout(self.mlp": "self.mlp_norm(x) + self.dropout(self.mlp"}
 
 
 def weighted(weights: str) -> dict[str, str]:
@@ -277,22 +281,19 @@ MISTAKES = [
         "Block",
         "the stream is normalised",
         "You add each result to the normalised input. The norm is for the sublayer alone: the stream should pass by untouched.",
-        edits={
-            "x + self.dropout(attended)": "self.attention_norm(x) + self.dropout(attended)",
-            "x + self.dropout(self.mlp": "self.mlp_norm(x) + self.dropout(self.mlp",
-        },
+        edits=FIRST_ADD_TO_NORM | SECOND_ADD_TO_NORM,
     ),
     Mistake(
         "Block",
         "the stream is normalised for the attention",
         "You add the attention's result to the normalised input. The norm is for the sublayer alone: the stream should pass by untouched.",
-        edits={"x + self.dropout(attended)": "self.attention_norm(x) + self.dropout(attended)"},
+        edits=FIRST_ADD_TO_NORM,
     ),
     Mistake(
         "Block",
         "the stream is normalised for the mlp",
         "You add the mlp's result to the normalised stream. The norm is for the sublayer alone: the stream should pass by untouched.",
-        edits={"x + self.dropout(self.mlp": "self.mlp_norm(x) + self.dropout(self.mlp"},
+        edits=SECOND_ADD_TO_NORM,
     ),
     Mistake(
         "Block",
