@@ -1,12 +1,16 @@
 """A student's code, cut into top-level statements that can run, or fail, one at a time."""
 
+import re
+
 from msgspec import Struct
+
+_IN_CELL = re.compile(r"(.*), \w+ cell (\d+)")
 
 
 class Statement(Struct, frozen=True):
     """One top-level statement."""
 
-    file: str  # "attention.py", or "attention.ipynb, cell 4"
+    file: str  # "attention.py", or "attention.ipynb, code cell 4"
     line: int
     source: str
     name: str | None = None  # of the function or class it defines
@@ -18,6 +22,11 @@ class Statement(Struct, frozen=True):
     @property
     def place(self) -> str:
         return f"{self.file}, line {self.line}"
+
+    @property
+    def file_and_cell(self) -> tuple[str, int | None]:
+        match = _IN_CELL.fullmatch(self.file)
+        return (match[1], int(match[2])) if match else (self.file, None)
 
 
 class Program(Struct, frozen=True):

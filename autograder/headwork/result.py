@@ -76,7 +76,7 @@ class Result(Struct, frozen=True, kw_only=True):
     exercises: tuple[ExerciseResult, ...] = ()
     name: str = ""
     student_id: str = ""
-    late: bool = False
+    late: bool | None = False  # None when the platform did not say
     file: str | None = None  # the file that was graded; None when nothing was usable
     printed: str = ""  # by the file's top-level code
     protections: tuple[str, ...] = ()
