@@ -21,7 +21,17 @@ def old(request, tmp_path):
 
 def test_a_result_loses_nothing(old):
     path = old / "grades/results/wrong.json"
-    assert json.loads(msgspec.json.encode(load_result(path))) == json.loads(path.read_bytes())
+    stored = json.loads(path.read_bytes())
+    assert fields_of(stored, json.loads(msgspec.json.encode(load_result(path)))) == stored
+
+
+def fields_of(stored, loaded):
+    """What was loaded, less the fields that have been added to the format since."""
+    if isinstance(stored, dict):
+        return {key: fields_of(value, loaded[key]) for key, value in stored.items()}
+    if isinstance(stored, list):
+        return [fields_of(*pair) for pair in zip(stored, loaded, strict=True)]
+    return loaded
 
 
 @pytest.mark.parametrize("source", [("--course", "course"), ("--bundle", "autograder.zip")])

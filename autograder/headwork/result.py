@@ -34,6 +34,43 @@ class Verdict(Struct, frozen=True, kw_only=True):
     max_score: float = 0.0
     evidence: str = ""
     printed: str = ""  # kept for public tests only
+    size: int = 0  # how many values the failing call was given; the smallest is shown first
+
+
+class Slip(Struct, frozen=True, kw_only=True):
+    """A line of the student's, where a small edit was proved to make every test pass."""
+
+    line: int  # from 1, in the file or in the cell
+    cell: int | None
+    file: str
+    source: str  # the line as the student wrote it
+    kind: str  # of the edit, such as "an axis"; never the edit itself
+    missing: bool = False  # a whole statement belongs next to this line, which may itself be right
+
+
+class Clue(Struct, frozen=True):
+    """A known mistake that matched, or a pattern in which tests fail."""
+
+    text: str
+    hidden: bool  # it was learnt from hidden tests, so it shows only when they do
+    mistake: str | None = None
+
+
+class Credit(Struct, frozen=True):
+    """What an exercise's score has beyond the sum of its tests' points, and why."""
+
+    points: float  # negative where an answer that is no attempt was held to a limit
+    label: str  # a few words, such as "one slip"
+    reason: str  # a sentence
+
+
+class Excerpt(Struct, frozen=True):
+    """One top-level definition, as the student wrote it."""
+
+    file: str
+    cell: int | None
+    line: int
+    source: str
 
 
 class ExerciseResult(Struct, frozen=True, kw_only=True):
@@ -41,13 +78,18 @@ class ExerciseResult(Struct, frozen=True, kw_only=True):
     score: float
     max_score: float
     status: Status
-    diagnosis: str | None = None
-    mistake: str | None = None  # the name of the known mistake behind the diagnosis
+    diagnosis: str | None = None  # the words of every known mistake that matched, costliest first
+    mistake: str | None = None  # the name of the first
     fingerprint: str | None = None  # equal for students whose wrong output is the same
     regraded_with: tuple[str, ...] = ()  # exercises for which the reference stood in
     waits_for: tuple[str, ...] = ()  # failed exercises that this one uses, when nothing stood in
     place: str | None = None  # where the student defined it
     tests: tuple[Verdict, ...] = ()
+    slips: tuple[Slip, ...] = ()
+    clues: tuple[Clue, ...] = ()
+    credit: Credit | None = None
+    hollow: bool = False  # it is written, but holds no attempt
+    code: tuple[Excerpt, ...] = ()  # of a failed exercise, with the student's helpers that it calls
 
     @property
     def passed(self) -> bool:
