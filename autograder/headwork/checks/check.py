@@ -16,6 +16,16 @@ from headwork.checks.probing import Probe
 _DEFAULT = Tolerance()
 
 
+class Mismatch(AssertionError):
+    """A failed comparison, with both sides, so that the feedback can say more about it."""
+
+    def __init__(
+        self, text: str, actual: Any, expected: Any, tolerance: Tolerance, names: Sequence[str] = ()
+    ) -> None:
+        super().__init__(text)
+        self.actual, self.expected, self.tolerance, self.names = actual, expected, tolerance, names
+
+
 class Check:
     """Lives in the trusted process, for one run of one test.
 
@@ -32,6 +42,8 @@ class Check:
         self._probe: Probe | None = None
         self.output: Any = None  # the student's latest
         self.bounds = 0  # statistical bounds applied so far
+        self.tolerance: Tolerance | None = None  # set until a matches_reference is met
+        self.modified = False  # whether an argument was found to be modified
 
     def run(self, probe: Probe) -> Any:
         """What the probe returns for the student's code. Tuples and sets come back as lists."""
@@ -58,9 +70,11 @@ class Check:
         atol: float = _DEFAULT.absolute,
     ) -> Any:
         """Demand the reference's output, and return the student's. ``names`` label a tuple."""
+        tolerance = self.tolerance = Tolerance(rtol, atol)
         actual, expected = self.both(probe)
-        difference = first_difference(actual, expected, Tolerance(rtol, atol), names=names)
-        self.that(difference is None, f"{difference}")
+        if difference := first_difference(actual, expected, tolerance, names=names):
+            raise Mismatch(difference, actual, expected, tolerance, names)
+        self.tolerance = None
         return actual
 
     def equal(
@@ -73,8 +87,9 @@ class Check:
         atol: float = _DEFAULT.absolute,
     ) -> None:
         """Demand a value that the test worked out itself."""
-        difference = first_difference(actual, expected, Tolerance(rtol, atol), name)
-        self.that(difference is None, f"{difference}")
+        tolerance = Tolerance(rtol, atol)
+        if difference := first_difference(actual, expected, tolerance, name):
+            raise Mismatch(difference, actual, expected, tolerance)
 
     def that(self, condition: object, evidence: str) -> None:
         """Demand anything else. ``evidence`` says what was seen."""
@@ -84,6 +99,7 @@ class Check:
     def unchanged(self, probe: Probe) -> None:
         """Demand that a probe which returns ``changed_arguments(...)`` names none."""
         changed = self.run(probe)
+        self.modified = changed != []
         self.that(changed == [], f"the call modified {', '.join(dict.fromkeys(changed))}")
 
     def on_device(self, probe: Probe) -> None:

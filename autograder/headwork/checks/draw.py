@@ -1,5 +1,6 @@
 """Seeded inputs that come out the same on every machine."""
 
+import functools
 import hashlib
 import math
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 
 T = TypeVar("T")
 M = TypeVar("M", bound=nn.Module)
+_SMALL = 4096  # values in a parameter
 
 
 class Draw:
@@ -22,7 +24,11 @@ class Draw:
 
     def __init__(self, *key: object) -> None:
         self._key = int.from_bytes(hashlib.sha256(repr(key).encode()).digest()[:16])
-        self._stream = np.random.RandomState(np.random.PCG64(self._key))
+
+    @functools.cached_property
+    def _stream(self) -> np.random.RandomState:
+        """Made on first use: many a test draws nothing, and seeding is slow."""
+        return np.random.RandomState(np.random.PCG64(self._key))
 
     def __call__(
         self, *shape: int, scale: float = 1.0, dtype: torch.dtype = torch.float32
@@ -58,11 +64,8 @@ class Draw:
         drawn: dict[int, Tensor] = {}
         for name, parameter in module.named_parameters(remove_duplicate=False):
             if id(parameter) not in drawn:
-                draw, shape = Draw(self._key, name), parameter.shape
-                if parameter.dim() > 1:
-                    drawn[id(parameter)] = draw(*shape, scale=scale / math.sqrt(shape[-1]))
-                else:
-                    drawn[id(parameter)] = draw(*shape, scale=0.3) + (not name.endswith("bias"))
+                weights = _weights if parameter.numel() > _SMALL else _small_weights
+                drawn[id(parameter)] = weights(self._key, name, parameter.shape, scale).clone()
             state[name] = drawn[id(parameter)]
         return state
 
@@ -70,3 +73,13 @@ class Draw:
         """Load ``weights_for(module)`` and return the module. Call it inside the probe."""
         module.load_state_dict(self.weights_for(module, scale))
         return module
+
+
+def _weights(key: int, name: str, shape: torch.Size, scale: float) -> Tensor:
+    draw = Draw(key, name)
+    if len(shape) > 1:
+        return draw(*shape, scale=scale / math.sqrt(shape[-1]))
+    return draw(*shape, scale=0.3) + (not name.endswith("bias"))
+
+
+_small_weights = functools.lru_cache(maxsize=512)(_weights)

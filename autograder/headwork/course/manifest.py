@@ -17,6 +17,7 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
     cpu_seconds: Positive = 5  # for all the tests of one exercise
     memory_mb: Positive = 512  # on top of what Python and torch take
     statement_seconds: Positive = 2  # for one top-level statement
+    deadline_seconds: Positive = 480  # on the clock, for a whole submission
 
 
 class Exercise(Struct, frozen=True, forbid_unknown_fields=True):
@@ -42,6 +43,10 @@ class Manifest(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     )
     preload: tuple[str, ...] = ()  # slow imports that the tests cause, paid outside the limits
     lab_requirements: tuple[str, ...] = ()
+    # The share of an exercise that one proved slip keeps. Without it, only the tests count.
+    slip_credit: Annotated[float, Meta(ge=0, lt=1)] | None = None
+    find_slips: bool = True  # whether the faulty line is looked for at all
+    slips_in_check: bool = True  # and by a student's own check
 
 
 def read_manifest(path: Path) -> Manifest:

@@ -1,6 +1,9 @@
 """Where right answers come from: the reference solution, or recordings of it."""
 
+import ast
 import copy
+import functools
+import sys
 from types import ModuleType
 from typing import Any, Protocol
 
@@ -9,11 +12,16 @@ from msgspec import Struct
 
 from headwork.course import Assignment, load_library
 from headwork.errors import UserError, require_format
+from headwork.intake.programs import program_of
 from headwork.sandbox import wire
+from headwork.sandbox.patches import STEP, Steps, TooManySteps, counting
 from headwork.sandbox.probes import reference_module, run_packed
+from headwork.slips.units import units_of
 
 FORMAT = 1
 PUBLIC_SEED = -1  # of a student's own checks; a class's seed is never negative
+MISTAKE_STEPS = 20_000
+NO_VALUE, _AS_THE_REFERENCE = b"no value", b""
 
 
 class Symptom(Struct, frozen=True):
@@ -25,6 +33,7 @@ class Symptom(Struct, frozen=True):
     telltale: str | None
     when: dict[str, tuple[float, float]]
     evidence: str
+    edge_case: bool = False
 
 
 class Recordings(Struct, frozen=True):
@@ -33,13 +42,20 @@ class Recordings(Struct, frozen=True):
     format: int
     symptoms: list[Symptom]
     outputs: dict[str, bytes]
+    given: list[str] = []  # digests of the functions that the starter has complete
 
 
 class Answers(Protocol):
     symptoms: list[Symptom]
+    given: list[str]
 
     def output(self, key: str, probe: bytes, mistake: Symptom | None = None) -> Any:
         """What the reference, or a known mistake, returns for the probe that ``key`` names."""
+
+    def on_test(self, key: str, probe: bytes, mistake: Symptom) -> bytes | None:
+        """A known mistake's output for a test's probe, in the wire format. It is ``NO_VALUE`` if
+        it raises or loops, and None if it is the reference's or is not known.
+        """
 
 
 class LiveAnswers:
@@ -54,19 +70,36 @@ class LiveAnswers:
             raise UserError(f"{self._solution.path} does not load ({error!r}); fix it.") from error
         self.outputs: dict[str, bytes] = {}
         self.symptoms = [
-            Symptom(m.exercise, m.name, m.diagnosis, m.telltale, dict(m.when), m.evidence)
+            Symptom(m.exercise, m.name, m.diagnosis, m.telltale, dict(m.when), m.evidence, m.edge_case)
             for m in self._mistakes.values()
         ]
+        self.given = [unit.digest for unit in units_of(program_of(assignment.starter, "starter"))]
+        self._wrong = functools.lru_cache(maxsize=256)(self._load_mistake)
 
     def output(self, key: str, probe: bytes, mistake: Symptom | None = None) -> Any:
         key = _key_for(key, mistake)
         if key not in self.outputs:
-            module = self.reference
-            if mistake:
-                wrong = self._mistakes[mistake.exercise, mistake.name]
-                module = reference_module(wrong.apply(self._solution))
+            module = self._wrong(mistake.exercise, mistake.name) if mistake else self.reference
+            vars(module)[STEP] = Steps(sys.maxsize)
             self.outputs[key] = wire.encode(run_packed(probe, module))
         return wire.decode(self.outputs[key])
+
+    def on_test(self, key: str, probe: bytes, mistake: Symptom) -> bytes | None:
+        own = _key_for(key, mistake)
+        if own not in self.outputs:
+            module = self._wrong(mistake.exercise, mistake.name)
+            vars(module)[STEP] = Steps(MISTAKE_STEPS)
+            try:
+                output = wire.encode(run_packed(probe, module))
+            except (Exception, TooManySteps):
+                output = NO_VALUE
+            self.outputs[own] = _AS_THE_REFERENCE if output == self.outputs.get(key) else output
+        return self.outputs[own] or None
+
+    def _load_mistake(self, exercise: str, name: str) -> ModuleType:
+        """Its loops count their steps, since some mistakes never end."""
+        source = self._mistakes[exercise, name].apply(self._solution)
+        return reference_module(f"{STEP} = id\n{counting(ast.unparse(ast.parse(source)))}")
 
     def emptied(self) -> "LiveAnswers":
         other = copy.copy(self)
@@ -74,7 +107,7 @@ class LiveAnswers:
         return other
 
     def recordings(self) -> bytes:
-        return msgspec.msgpack.encode(Recordings(FORMAT, self.symptoms, self.outputs))
+        return msgspec.msgpack.encode(Recordings(FORMAT, self.symptoms, self.outputs, self.given))
 
 
 class RecordedAnswers:
@@ -86,12 +119,16 @@ class RecordedAnswers:
             raise UserError(f"{path} is damaged; unpack student.zip again.") from error
         require_format(path, recordings.format, FORMAT)
         self.symptoms = recordings.symptoms
+        self.given = recordings.given
         self._outputs = recordings.outputs
 
     def output(self, key: str, probe: bytes, mistake: Symptom | None = None) -> Any:
         if (recorded := self._outputs.get(_key_for(key, mistake))) is None:
             raise UserError("This test has no recording; restore test_public.py from student.zip.")
         return wire.decode(recorded)
+
+    def on_test(self, key: str, probe: bytes, mistake: Symptom) -> bytes | None:
+        return self._outputs.get(_key_for(key, mistake)) or None
 
 
 def answers_for(assignment: Assignment) -> Answers:

@@ -1,16 +1,19 @@
 """Running one test against one implementation."""
 
+import functools
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pytest
 import torch
 
 from headwork.checks import Check, Probe
 from headwork.checks.collect import Case
+from headwork.checks.compare import Tolerance
 from headwork.grading.answers import Answers
+from headwork.grading.evidence import evidence_of
 from headwork.result import Status
 from headwork.sandbox import wire
 from headwork.sandbox.messages import MAX_TEXT, Ending, Reply
@@ -18,7 +21,10 @@ from headwork.sandbox.probes import pack
 
 Ask = Callable[[bytes], Reply]
 """Runs a packed probe on the implementation that is being examined."""
+Adjust = Callable[[Any, Any], Any]
+"""From the student's output and the reference's to what the test is shown."""
 
+_SHOWN_WITH_THE_CALL = (Status.FAILED, Status.CRASHED, Status.OUT_OF_TIME, Status.OUT_OF_MEMORY)
 _STATUS = {
     Ending.RAISED: Status.CRASHED,
     Ending.DIED: Status.CRASHED,
@@ -27,6 +33,14 @@ _STATUS = {
     Ending.OUT_OF_TIME: Status.OUT_OF_TIME,
     Ending.OUT_OF_MEMORY: Status.OUT_OF_MEMORY,
 }
+
+
+class Exchange(NamedTuple):
+    """One probe of a test, and what came back."""
+
+    probe: bytes
+    reply: Reply
+    key: str | None  # of the reference's output, if the test asked for that too
 
 
 @dataclass(frozen=True)
@@ -38,6 +52,10 @@ class Finding:
     origin: str = ""  # the stub that was reached
     sketch: str = ""  # of the wrong output
     bounds: int = 0
+    exchanges: tuple[Exchange, ...] = ()
+    tolerance: Tolerance | None = None  # if the last exchange failed to match the reference
+    modified: bool = False  # it failed because an argument was modified
+    size: int = 0  # of the failing call
 
     @property
     def passed(self) -> bool:
@@ -64,42 +82,75 @@ class Examiner:
         self._reference = reference
         self._packed: dict[str, bytes] = {}
         self._sound: dict[str, bool] = {}
+        self._unasked = functools.lru_cache(maxsize=64)(reference) if reference else None
 
-    def examine(self, case: Case, ask: Ask) -> Finding:
-        printed: list[str] = []
+    def examine(self, case: Case, ask: Ask, adjust: Adjust | None = None) -> Finding:
+        exchanges: list[Exchange] = []
 
-        def run(packed: bytes) -> Any:
-            reply = _ours(lambda: ask(packed))
-            printed.append(reply.printed)
-            return value_of(reply)
+        def run(packed: bytes, key: str | None = None) -> Any:
+            exchanges.append(Exchange(packed, _ours(lambda: ask(packed)), key))
+            value = value_of(exchanges[-1].reply)
+            return adjust(value, self.expected(exchanges[-1])) if adjust else value
 
         def both(probe: Probe, count: int) -> tuple[Any, Any]:
-            key = f"{case.key}::{count}"
+            key = f"{self.seed}::{case.key}::{count}"
             if key not in self._packed:
                 self._packed[key] = _ours(lambda: pack(probe))
-            packed = self._packed[key]
-            expected = _ours(lambda: self.answers.output(f"{self.seed}::{key}", packed))
-            return run(packed), expected
+            expected = _ours(lambda: self.answers.output(key, self._packed[key]))
+            return run(self._packed[key], key), expected
 
         check = Check(lambda probe: run(_ours(lambda: pack(probe))), both)
-        status, evidence, origin, sketch = Status.PASSED, "", "", ""
+        status, origin, sketch, size = Status.PASSED, "", "", 0
+        failure: str | BaseException = ""
         try:
             case.run(check, self.seed)
         except _NoValue as stop:
-            status, evidence = _STATUS[stop.reply.ending], stop.reply.message
-            origin, sketch = stop.reply.origin, evidence.rpartition("\n")[2]
+            status, failure = _STATUS[stop.reply.ending], stop.reply.message
+            origin, sketch = stop.reply.origin, failure.rpartition("\n")[2]
         except _Fault as fault:
-            status, evidence = Status.GRADER_FAULT, f"The grader failed: {fault}"
-        except (AssertionError, pytest.fail.Exception) as failure:
-            status, evidence, sketch = Status.FAILED, str(failure), _sketch(check.output)
+            status, failure = Status.GRADER_FAULT, f"The grader failed: {fault}"
+        except (AssertionError, pytest.fail.Exception) as error:
+            status, failure, sketch = Status.FAILED, error.with_traceback(None), _sketch(check.output)
         except Exception as error:
-            status, evidence = self._blame(case, ask, error)
-        if status in (Status.FAILED, Status.CRASHED) and (inputs := check.inputs()):
-            evidence = f"{evidence[:MAX_TEXT]}\n(inputs: {inputs})".lstrip()
+            status, failure = self._blame(case, ask, error)
+        evidence = str(failure)
+        if exchanges and status in _SHOWN_WITH_THE_CALL:
+            evidence, size = evidence_of(failure, exchanges[-1].reply, check)
         if sketch:
             sketch = hashlib.sha256(f"{case.key}{sketch}".encode()).hexdigest()[:12]
-        output = "".join(printed)[:MAX_TEXT]
-        return Finding(case, status, evidence, output, origin, sketch, check.bounds)
+        printed = "".join(exchange.reply.printed for exchange in exchanges)[:MAX_TEXT]
+        details = tuple(exchanges), check.tolerance, check.modified, size
+        return Finding(case, status, evidence, printed, origin, sketch, check.bounds, *details)
+
+    def expected(self, exchange: Exchange) -> Any:
+        """The reference's output for the same probe, or None if it is not to be had."""
+        if exchange.key:
+            return self.answers.output(exchange.key, exchange.probe)
+        try:
+            return value_of(self._unasked(exchange.probe)) if self._unasked else None
+        except Exception:  # the probe may hold something strange that the student returned
+            return None
+
+    def would_go_on(self, case: Case, exchanges: Sequence[Exchange], outputs: list[bytes]) -> bool:
+        """Whether a test would pass, or go on to a further probe, on other replies to these."""
+        replies = zip(exchanges, outputs, strict=False)
+
+        def reply() -> tuple[Any, Exchange]:
+            for exchange, output in replies:
+                return wire.decode(output), exchange
+            raise _NoValue(Reply(Ending.RETURNED))
+
+        def both(probe: Probe, count: int) -> tuple[Any, Any]:
+            output, exchange = reply()
+            return output, self.expected(exchange)
+
+        try:
+            case.run(Check(lambda probe: reply()[0], both), self.seed)
+        except _NoValue:
+            return True
+        except (Exception, pytest.fail.Exception):
+            return False
+        return True
 
     def _blame(self, case: Case, ask: Ask, error: BaseException) -> tuple[Status, str]:
         """The test itself broke: on strange data from the student, or on the reference's too."""

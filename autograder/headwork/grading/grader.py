@@ -1,7 +1,7 @@
 """The one grading path."""
 
-import contextlib
 import copy
+import math
 import time
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -10,15 +10,15 @@ from typing import Any
 import torch
 from msgspec.structs import replace
 
-from headwork.checks.collect import Case, collect
+from headwork.checks.collect import collect
 from headwork.course import Assignment
 from headwork.errors import UserError
-from headwork.grading import scoring
 from headwork.grading.answers import LiveAnswers, answers_for
 from headwork.grading.diagnosis import Diagnostician
 from headwork.grading.examiner import Ask, Examiner
-from headwork.grading.notes import loading_notes
-from headwork.grading.sitting import Sitting
+from headwork.grading.finder import Finder
+from headwork.grading.reference import Reference
+from headwork.grading.submission import Grading
 from headwork.intake.programs import Work
 from headwork.result import ExerciseResult, Result, Status
 from headwork.sandbox import wire
@@ -28,6 +28,8 @@ from headwork.sandbox.messages import Confinement, Ending, Prepare, Reply, Stand
 from headwork.sandbox.probes import run_packed
 from headwork.sandbox.runners import InProcess, Loading, Runner, Sandboxed
 from headwork.sandbox.supply import Supply
+
+SIFTING_MB = 128  # edited programs may eat memory, and a platform's container has little to spare
 
 
 class Grader:
@@ -48,7 +50,7 @@ class Grader:
         secrets: Sequence[Path] = (),
     ) -> None:
         self.assignment = assignment
-        self._public_only = public_only
+        self.public_only = public_only
         self.secrets = secrets
         self.supply: Supply | None = None
         if launcher:
@@ -70,6 +72,12 @@ class Grader:
         self.diagnostician = Diagnostician(self.suite, self.answers)
         self.reference = _asking(self.answers) if isinstance(self.answers, LiveAnswers) else None
         self.examiner = Examiner(self.answers, seed, self.reference)
+        self.insides = None if public_only else Reference(assignment, self.answers.given)
+        self.finder = Finder()
+        manifest = assignment.manifest
+        # Edited programs loop and crash, so they never run in this process.
+        self.finds_slips = bool(launcher) and manifest.find_slips
+        self.finds_slips &= manifest.slips_in_check or not public_only
 
     def reseeded(self, seed: int) -> "Grader":
         assert isinstance(self.answers, LiveAnswers)
@@ -79,23 +87,25 @@ class Grader:
 
     def in_process(self) -> "Grader":
         other = copy.copy(self)
-        other.supply = None
+        other.supply, other.finds_slips = None, False
         return other
 
     def rehearse(self) -> None:
         """Prove that the reference passes. Its outputs are then ready for a whole class."""
         assert self.reference
         for name, cases in self.cases.items():
+            findings = []
             for case in cases:
                 start = time.process_time()
                 finding = self.examiner.examine(case, self.reference)
                 self.seconds_taken[case.key] = time.process_time() - start
+                findings.append(finding)
                 if not finding.passed:
                     raise UserError(
                         f"{self.assignment.solution_path} fails {case.name} "
                         f"({' '.join(finding.evidence.split())}); correct it or the test."
                     )
-            self.diagnostician.prepare(name)
+            self.diagnostician.prepare(name, findings if self.public_only else ())
 
     def grade(
         self,
@@ -106,35 +116,31 @@ class Grader:
         namespace: dict[str, Any] | None = None,
     ) -> Result:
         """``namespace`` holds definitions that are already loaded, as in a notebook."""
+        grading = self.begin(work, only, namespace)
+        if grading and self.finds_slips:
+            grading.find_slips()
+        return self.result(work, student, grading)
+
+    def begin(
+        self, work: Work, only: Collection[str] | None, namespace: dict[str, Any] | None = None
+    ) -> Grading | None:
+        """Run the tests. A student's own check shows their verdict before it looks for slips."""
         names = [name for name in self.assignment.exercises if only is None or name in only]
-        result = Result(
+        return Grading(self, work.program, names, namespace) if work.program else None
+
+    def result(self, work: Work, student: str, grading: Grading | None) -> Result:
+        exercises = grading.exercises() if grading else self._unscored(Status.NOT_STARTED)
+        return Result(
             assignment=self.assignment.name,
             student=student,
             seed=self.examiner.seed,
-            score=0.0,
+            score=round(sum((exercise.score for exercise in exercises), 0.0), 2),
             max_score=self.assignment.points,
-            notes=work.notes,
-        )
-        if work.program is None:
-            return replace(result, exercises=self._unscored(Status.NOT_STARTED))
-        loading = Loading(work.program)
-        with contextlib.closing(self.runner(loading, namespace=namespace)) as runner:
-            sittings = self._sit(names, runner)
-        exercises = {name: self._score(sitting, loading) for name, sitting in sittings.items()}
-        notes = loading_notes(loading)
-        failed = {name for name, exercise in exercises.items() if not exercise.passed}
-        for name in names:
-            blockers = tuple(used for used in self.assignment.used_by(name) if used in failed)
-            if name in failed and blockers and not sittings[name].untouched:
-                exercises[name] = self._without_cascade(exercises[name], blockers, loading)
-        return replace(
-            result,
-            score=round(sum(exercise.score for exercise in exercises.values()), 2),
-            exercises=tuple(exercises.values()),
-            notes=(*work.notes, *notes),
-            file=work.program.file,
-            printed=loading.printed or "",
-            protections=tuple(sorted(map(str, runner.protections))),
+            notes=(*work.notes, *(grading.notes if grading else ())),
+            exercises=exercises,
+            file=work.program.file if work.program else None,
+            printed=grading.printed if grading else "",
+            protections=tuple(sorted(map(str, grading.protections))) if grading else (),
         )
 
     def grade_or_fault(self, work: Work, student: str) -> Result:
@@ -156,57 +162,17 @@ class Grader:
         loading: Loading,
         stand_ins: StandIns | None = None,
         namespace: dict[str, Any] | None = None,
+        *,
+        deadline: float = math.inf,
+        sifting: bool = False,
     ) -> Runner:
-        plan = plan_for(self.assignment, loading, stand_ins)
-        if self.supply is None:
+        plan, supply = plan_for(self.assignment, loading, stand_ins), self.supply
+        if supply is None:
             return InProcess(plan, loading, namespace)
+        if sifting:
+            supply = Supply(supply.launcher, min(supply.memory_mb, SIFTING_MB), supply.rules)
         limit = self.assignment.manifest.limits.statement_seconds
-        return Sandboxed(self.supply, plan, loading, limit)
-
-    def _sit(self, names: Sequence[str], runner: Runner) -> dict[str, Sitting]:
-        """All public tests come first, so that nothing they show can come from a hidden one."""
-        sittings = {name: Sitting(self.assignment, name, runner) for name in names}
-        for hidden in (False,) if self._public_only else (False, True):
-            for name, sitting in sittings.items():
-                passed_so_far = sitting.passed
-                sitting.take(self.examiner, _of_kind(self.cases[name], hidden))
-                # A student's own check also names mistakes that only hidden tests would catch.
-                if (self._public_only or not sitting.passed) and passed_so_far:
-                    self._diagnose(sitting)
-        return sittings
-
-    def _diagnose(self, sitting: Sitting) -> None:
-        hopeless = (Status.FORBIDDEN, Status.GRADER_FAULT)
-        if not sitting.untouched and not any(f.status in hopeless for f in sitting.findings):
-            sitting.diagnosis = self.diagnostician.diagnose(sitting.exercise, sitting.ask)
-
-    def _score(self, sitting: Sitting, loading: Loading) -> ExerciseResult:
-        result = scoring.score(self.assignment.exercises[sitting.exercise], sitting)
-        definition = loading.program.definition(sitting.exercise)
-        if definition is None:
-            return result
-        reason = definition.syntax_error or loading.skipped.get(definition)
-        if reason and result.status is Status.NOT_STARTED:
-            tests = tuple(replace(t, status=Status.CRASHED, evidence=reason) for t in result.tests)
-            result = replace(result, status=Status.CRASHED, tests=tests)
-        return replace(result, place=definition.place)
-
-    def _without_cascade(
-        self, first: ExerciseResult, blockers: tuple[str, ...], loading: Loading
-    ) -> ExerciseResult:
-        """Try again on top of the reference's version of what this exercise uses."""
-        if self._public_only:
-            return replace(first, waits_for=blockers, diagnosis=None, mistake=None)
-        needed = {*blockers, *self.assignment.used_by(*blockers)}
-        stand_ins = StandIns(self.assignment.solution.only(needed), blockers)
-        with contextlib.closing(self.runner(loading.afresh(), stand_ins)) as runner:
-            sitting = self._sit([first.name], runner)[first.name]
-        second = scoring.score(self.assignment.exercises[first.name], sitting)
-        second = scoring.without_student_data(second, sitting)
-        if second.score > first.score or second.status is Status.GRADER_FAULT:
-            return replace(second, regraded_with=blockers, place=first.place)
-        # The first run shows the student's own errors. Only the second can tell whose mistake.
-        return replace(first, diagnosis=second.diagnosis, mistake=second.mistake)
+        return Sandboxed(supply, plan, loading, limit, deadline)
 
 
 def plan_for(assignment: Assignment, loading: Loading, stand_ins: StandIns | None) -> Prepare:
@@ -223,10 +189,6 @@ def _confinement(assignment: Assignment, secrets: Sequence[Path]) -> Confinement
         readable=tuple(map(str, readable_paths(hidden))),
         without=switched_off(),
     )
-
-
-def _of_kind(cases: list[Case], hidden: bool) -> list[Case]:
-    return [case for case in cases if case.hidden == hidden]
 
 
 def _asking(answers: LiveAnswers) -> Ask:

@@ -1,8 +1,6 @@
 """From what the tests found to points and a status."""
 
-from collections.abc import Sequence
-
-from msgspec.structs import replace
+from collections.abc import Callable, Sequence
 
 from headwork.course import Exercise
 from headwork.grading.examiner import Finding
@@ -10,54 +8,60 @@ from headwork.grading.sitting import Sitting
 from headwork.result import ExerciseResult, Status, Verdict
 
 _GRAVEST_FIRST = (Status.GRADER_FAULT, Status.FORBIDDEN, Status.OUT_OF_TIME, Status.OUT_OF_MEMORY)
+Attempted = Callable[[Sequence[Finding]], bool]
+"""Whether these tests show a real attempt, so that supporting tests count without any other."""
 
 
-def score(exercise: Exercise, sitting: Sitting) -> ExerciseResult:
-    findings = sitting.findings
-    status = _status(sitting)
-    per_weight = exercise.points / sum(finding.case.mark.weight for finding in findings)
-    verdicts = tuple(_verdict(finding, findings, per_weight) for finding in findings)
-    earned = round(sum(verdict.score for verdict in verdicts), 2)
-    diagnosis = sitting.diagnosis
+def score(exercise: Exercise, sitting: Sitting, attempted: Attempted | None = None) -> ExerciseResult:
+    findings, status = sitting.findings, _status(sitting)
+    verdicts = verdicts_of(exercise, findings, attempted)
     sketch = next((finding.sketch for finding in findings if finding.sketch), None)
     return ExerciseResult(
         name=exercise.name,
-        score=exercise.points if status is Status.PASSED else earned,
+        score=exercise.points if status is Status.PASSED else points_of(verdicts),
         max_score=exercise.points,
         status=status,
-        diagnosis=f"{diagnosis.evidence} {diagnosis.text}".strip() if diagnosis else None,
-        mistake=diagnosis.mistake if diagnosis else None,
         fingerprint=sketch if status in (Status.FAILED, Status.CRASHED) else None,
         tests=verdicts,
     )
 
 
-def without_student_data(result: ExerciseResult, sitting: Sitting) -> ExerciseResult:
-    """Only our verdicts and our words: this process had reference code that it could quote."""
-    return replace(
-        result,
-        diagnosis=sitting.diagnosis.text if sitting.diagnosis else None,
-        fingerprint=None,
-        tests=tuple(replace(test, evidence="", printed="") for test in result.tests),
-    )
-
-
-def _verdict(finding: Finding, findings: Sequence[Finding], per_weight: float) -> Verdict:
-    case = finding.case
+def verdicts_of(
+    exercise: Exercise, findings: Sequence[Finding], attempted: Attempted | None = None
+) -> tuple[Verdict, ...]:
+    per_weight = exercise.points / sum(finding.case.mark.weight for finding in findings)
     # A public test's points are shown early, so no hidden test may decide them.
-    peers = [other for other in findings if case.hidden or not other.case.hidden]
-    real_values = any(other.passed and not other.case.mark.supporting for other in peers)
-    cheated = any(other.status is Status.FORBIDDEN for other in peers)
-    points = case.mark.weight * per_weight
+    public = [finding for finding in findings if not finding.case.hidden]
+    count = {False: _count(public, attempted), True: _count(findings, attempted)}
+    return tuple(_verdict(finding, per_weight, count[finding.case.hidden]) for finding in findings)
+
+
+def points_of(verdicts: Sequence[Verdict]) -> float:
+    return round(sum(verdict.score for verdict in verdicts), 2)
+
+
+def _count(findings: Sequence[Finding], attempted: Attempted | None) -> bool:
+    """Whether those of these tests that pass earn their points."""
+    passed = [finding for finding in findings if finding.passed]
+    if not passed or any(finding.status is Status.FORBIDDEN for finding in findings):
+        return False
+    real_values = any(not finding.case.mark.supporting for finding in passed)
+    return real_values or bool(attempted and attempted(findings))
+
+
+def _verdict(finding: Finding, per_weight: float, counts: bool) -> Verdict:
+    case = finding.case
+    points = round(case.mark.weight * per_weight, 6)
     return Verdict(
         name=case.name,
         label=case.label,
         hidden=case.hidden,
         status=finding.status,
-        score=round(points, 6) if finding.passed and real_values and not cheated else 0.0,
-        max_score=round(points, 6),
+        score=points if finding.passed and counts else 0.0,
+        max_score=points,
         evidence=finding.evidence,
         printed="" if case.hidden else finding.printed,
+        size=finding.size,
     )
 
 

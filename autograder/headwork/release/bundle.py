@@ -10,7 +10,7 @@ from headwork.course.folders import NOT_GRADING
 from headwork.platforms.bundle import FOLDER, FORMAT, LABEL, Label
 from headwork.release.archive import engine_files
 
-ROOMS = ("checks", "course", "grading", "intake", "platforms", "reports", "sandbox")
+ROOMS = ("checks", "course", "grading", "intake", "platforms", "reports", "sandbox", "slips")
 
 
 def bundle_files(assignment: Assignment, seed: int) -> dict[str, bytes]:

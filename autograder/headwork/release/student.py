@@ -12,6 +12,7 @@ from headwork.release.starter import starter_files
 
 PUBLIC_FILES = (MANIFEST, PUBLIC_TESTS, PROBES, "lab.py")
 ROOMS = ("checks", "cli", "course", "grading", "intake", "labs", "reports", "sandbox", "student")
+ROOMS += ("slips",)
 PYTEST_INI = """\
 [pytest]
 testpaths = test_public.py

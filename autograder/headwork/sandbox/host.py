@@ -8,13 +8,18 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
+from msgspec import msgpack
 from msgspec.structs import replace
 
 from headwork.sandbox import wire
+from headwork.sandbox.calls import Calls
 from headwork.sandbox.guard import ForbiddenCall, Guard
-from headwork.sandbox.messages import MAX_TEXT, Ending, Execute, Prepare, Reply, Run
+from headwork.sandbox.messages import MAX_TEXT, Ending, Execute, Job, Prepare, Reply, Run, Try
 from headwork.sandbox.modules import Implementation, MissingDefinition, Modules
-from headwork.sandbox.probes import run_packed
+from headwork.sandbox.patches import patched
+from headwork.sandbox.stuck import Stuck, watched
+from headwork.sandbox.tracing import survey
+from headwork.sandbox.variants import Variants
 
 _ALLOCATION_FAILURES = ("can't allocate memory", "not enough memory", "bad_alloc")
 
@@ -26,18 +31,34 @@ class Host:
         self._capture = capture
         self._guard = Guard(plan.forbidden)
         self.modules = Modules(plan)
+        self._variants = Variants(self.modules.namespace)
 
     def execute(self, request: Execute) -> Reply:
         return self._attempt(lambda: self.modules.execute(request.statement, request.helper))
 
-    def run(self, request: Run) -> Reply:
-        implementation = Implementation(self.modules.namespace)
+    def run(self, request: Job) -> Reply:
         with self._guard.enforcing(request.forbidden):
-            reply = self._attempt(lambda: run_packed(request.probe, implementation))
+            if isinstance(request, Run):
+                return self._run(request)
+            with contextlib.redirect_stdout(_Output()), contextlib.redirect_stderr(_Output()):
+                if isinstance(request, Try):
+                    return Reply(Ending.RETURNED, msgpack.encode(self._variants.attempt(request)))
+                trace = survey(request, self.modules.namespace)
+                return Reply(Ending.RETURNED, msgpack.encode(trace))
+
+    def _run(self, request: Run) -> Reply:
+        namespace = self.modules.namespace
+        calls = Calls(Implementation(namespace), request.subject, request.copy_arguments)
+
+        def action() -> Any:
+            with patched(request.patch, namespace), watched(request.watch, self._is_students):
+                return calls.during(request.probe)
+
+        reply = self._attempt(action)
         if self._guard.caught:
             message = f"It calls {self._guard.caught}, which this exercise asks you to do without."
             return Reply(Ending.FORBIDDEN, message=message, printed=reply.printed)
-        return reply
+        return replace(reply, calls=calls.described())
 
     def close(self) -> None:
         self._guard.remove()
@@ -53,6 +74,8 @@ class Host:
                 reply = Reply(Ending.RETURNED, wire.encode(action()))
             except bdb.BdbQuit:
                 raise KeyboardInterrupt from None
+            except Stuck as stuck:
+                reply = Reply(Ending.OUT_OF_TIME, message=str(stuck))
             except (Exception, SystemExit, ForbiddenCall) as error:
                 reply = self._describe(error)
         return replace(reply, printed=output.getvalue())

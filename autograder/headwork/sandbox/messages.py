@@ -45,12 +45,49 @@ class Execute(Struct, frozen=True, tag=True):
     helper: str | None
 
 
+class Code(Struct, frozen=True):
+    """Another body for one of the student's functions, or another value for a constant."""
+
+    helper: str | None  # the module, if it is not the main one
+    owner: str | None  # the class
+    name: str | None  # None for a constant
+    source: str
+
+
 class Run(Struct, frozen=True, tag=True):
     probe: bytes
     forbidden: tuple[str, ...]
+    subject: str = ""  # the function or class whose calls are described in the reply
+    patch: tuple[Code, ...] = ()
+    copy_arguments: bool = False  # so that a call cannot modify the test's own
+    watch: float = 0  # stop a call that takes this many seconds, and say where it was
 
 
-Request = Start | Prepare | Execute | Run
+class Try(Struct, frozen=True, tag=True):
+    """Run the probes on each variant of the code. The reply holds a list of ``Attempt``."""
+
+    probes: tuple[bytes, ...]
+    forbidden: tuple[str, ...]
+    subject: str
+    code: tuple[Code, ...]
+    variants: tuple[tuple[int, str], ...]  # a place in ``code``, and the source to put there
+    steps: int  # that one variant may take
+    tensors: bool  # whether the code works on tensors, which makes each step dearer
+    direct: bool  # whether the probe is known to return just what its one call returns
+
+
+class Survey(Struct, frozen=True, tag=True):
+    """Run the probes, and watch every expression. The reply holds a ``Trace``."""
+
+    probes: tuple[bytes, ...]
+    forbidden: tuple[str, ...]
+    code: tuple[Code, ...]
+    statements: int  # that may be executed
+    values: bool  # otherwise only what is reached
+
+
+Job = Run | Try | Survey
+Request = Start | Prepare | Execute | Job
 
 
 class Ending(StrEnum):
@@ -63,12 +100,27 @@ class Ending(StrEnum):
     DIED = "died"
 
 
+class Call(Struct, frozen=True):
+    """One call of the student's code by a test. All of it is the student's process's word."""
+
+    text: str
+    size: int  # how many values it was given
+    traits: tuple[str, ...]  # such as "mask is given"
+    filler: tuple[str, ...] | None = None  # its constants, if it returned no more than those
+    part: int | None = None  # where its result lies in the probe's list; WHOLE if it is all of it
+
+
+WHOLE = -1
+MAX_CONSTANTS = 2
+
+
 class Reply(Struct, frozen=True):
     ending: Ending
     data: bytes = b""  # in the wire format
     message: str = ""
     printed: str = ""
     origin: str = ""  # the function or class whose stub was reached
+    calls: tuple[Call, ...] = ()
 
 
 def send(stream: IO[bytes], message: bytes) -> None:

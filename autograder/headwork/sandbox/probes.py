@@ -30,6 +30,11 @@ def pack(probe: Callable[[Any], Any]) -> bytes:
 
 def run_packed(probe: bytes, implementation: object) -> Any:
     """Run a fresh copy of a probe, from the same global state whatever ran before."""
+    reset_globals()
+    return pickle.loads(probe)(implementation)
+
+
+def reset_globals() -> None:
     torch.set_default_dtype(torch.float32)
     torch.set_grad_enabled(True)
     torch.set_anomaly_enabled(False)
@@ -38,7 +43,6 @@ def run_packed(probe: bytes, implementation: object) -> Any:
     torch.default_generator.manual_seed(0)
     np.random.seed(0)
     random.seed(0)
-    return pickle.loads(probe)(implementation)
 
 
 class _Packer(cloudpickle.Pickler):  # type: ignore[misc]

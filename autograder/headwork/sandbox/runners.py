@@ -1,12 +1,14 @@
 """A loaded submission that probes can be run on: in a process of its own, or in ours."""
 
+import math
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from headwork.program import Program, Statement
 from headwork.sandbox.host import Host
-from headwork.sandbox.messages import MAX_TEXT, Ending, Execute, Prepare, Reply, Run
+from headwork.sandbox.messages import MAX_TEXT, Ending, Execute, Job, Prepare, Reply
 from headwork.sandbox.process import START_SECONDS, StudentProcess
 from headwork.sandbox.supply import Supply
 
@@ -14,6 +16,7 @@ IMPORT_FACTOR = 5  # a definition or an import may take this many times a statem
 LOAD_FACTOR = 5  # and so may all the other statements together
 WHOLE_FACTOR = 15  # and one whole load this many
 MAX_FATAL_STATEMENTS = 10
+PAST_DEADLINE = Reply(Ending.OUT_OF_TIME, message="Not run: the whole submission ran out of time.")
 _FATAL = (Ending.OUT_OF_TIME, Ending.OUT_OF_MEMORY, Ending.DIED)
 
 
@@ -50,8 +53,11 @@ class Loading:
 class Runner(Protocol):
     protections: set[str]
 
-    def run(self, request: Run, seconds: float) -> tuple[Reply, float]:
+    def run(self, request: Job, seconds: float) -> tuple[Reply, float]:
         """The reply, and the time that it took."""
+
+    def settle(self) -> None:
+        """Called between exercises."""
 
     def close(self) -> None: ...
 
@@ -65,20 +71,30 @@ class Sandboxed:
         plan: Prepare,
         loading: Loading,
         statement_seconds: float,
+        deadline: float = math.inf,
     ) -> None:
+        """``deadline`` is a time on ``time.monotonic``, after which nothing more is run."""
+        self._deadline = deadline
         self._supply = supply
         self._plan = plan
         self._loading = loading
         self._limit = statement_seconds
         self._process: StudentProcess | None = None
+        self._threads = 0  # once it was loaded
         self.protections: set[str] = set()
 
-    def run(self, request: Run, seconds: float) -> tuple[Reply, float]:
+    def run(self, request: Job, seconds: float) -> tuple[Reply, float]:
         while self._process is None or not self._process.alive:
+            if self._time_left() <= 0:
+                return PAST_DEADLINE, 0.0
             self._process = self._supply.take()
             self._load(self._process)
+        if (left := self._time_left()) <= 0:
+            return PAST_DEADLINE, 0.0
         before = self._process.seconds
-        reply = self._process.ask(request, seconds)
+        reply = self._process.ask(request, min(seconds, left))
+        if reply.ending is Ending.OUT_OF_TIME and left < seconds:
+            reply = PAST_DEADLINE
         if reply.ending in _FATAL:
             self._process.close()
         return reply, self._process.seconds - before
@@ -86,6 +102,16 @@ class Sandboxed:
     def close(self) -> None:
         if self._process:
             self._supply.give_back(self._process)
+
+    def settle(self) -> None:
+        """Give up a process in which a test left a thread running: its time would be blamed on
+        the next exercise.
+        """
+        if self._process and self._process.alive and self._process.threads > self._threads:
+            self._process.close()
+
+    def _time_left(self) -> float:
+        return self._deadline - time.monotonic()
 
     def _load(self, process: StudentProcess) -> None:
         self.protections = set(process.protections)
@@ -95,6 +121,8 @@ class Sandboxed:
         start = process.seconds
         for request in loading.requests():
             statement, before = request.statement, process.seconds
+            if self._time_left() <= 0:
+                return
             patient = statement.essential or spent < LOAD_FACTOR * self._limit
             patient &= before - start < WHOLE_FACTOR * self._limit
             if not patient or len(loading.fatal) >= MAX_FATAL_STATEMENTS:
@@ -114,6 +142,7 @@ class Sandboxed:
                 spent += process.seconds - before
         if loading.printed is None:
             loading.printed = printed
+        self._threads = process.threads
 
 
 class InProcess:
@@ -132,8 +161,11 @@ class InProcess:
             self.close()
             raise
 
-    def run(self, request: Run, seconds: float) -> tuple[Reply, float]:
+    def run(self, request: Job, seconds: float) -> tuple[Reply, float]:
         return self._host.run(request), 0.0
+
+    def settle(self) -> None:
+        pass
 
     def close(self) -> None:
         self._host.close()

@@ -23,6 +23,8 @@ from headwork.sandbox.messages import (
     Request,
     Run,
     Start,
+    Survey,
+    Try,
     receive,
     send,
 )
@@ -54,8 +56,8 @@ def serve(requests_fd: int, replies_fd: int) -> NoReturn:
                         host, reply = Host(plan, capture=True), Reply(Ending.RETURNED)
                     case Execute() as statement if host:
                         reply = host.execute(statement)
-                    case Run() as probe if host:
-                        reply = host.run(probe)
+                    case Run() | Try() | Survey() as job if host:
+                        reply = host.run(job)
                 send(replies, msgpack.encode(reply))
     finally:
         os._exit(1)  # without the student's exit handlers and threads

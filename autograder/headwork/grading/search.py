@@ -1,0 +1,271 @@
+"""The search for one or two small edits that make every test of an exercise pass."""
+
+import itertools
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from headwork.grading.examiner import Finding
+from headwork.grading.sieve import STEPS, Exhausted, Screen, Sieve
+from headwork.sandbox.messages import Code
+from headwork.sandbox.variants import NOTE, Attempt
+from headwork.slips.edits import Kind
+from headwork.slips.effort import growth
+from headwork.slips.ranking import Candidate, Evidence, candidates, worked_out
+from headwork.slips.units import Unit
+from headwork.slips.view import View
+
+# The work for single edits, then how many promising ones get a second edit, and the work for each.
+ROUNDS = ((120_000, 1, 120_000), (330_000, 2, 120_000), (700_000, 2, 150_000))
+MAX_COST, MAX_SECOND_COST = 9.5, 6.5
+RANKING_WORK, PROOF_WORK, CHECKING_WORK = 8, 80_000, 30_000
+BATCH = 32
+CHEAP = 2500  # the work of a test that is good enough to sift with
+
+
+class Repair(NamedTuple):
+    unit: int
+    at: int  # in the unedited unit's text
+    kind: Kind
+    missing: bool
+
+
+class Tests(Protocol):
+    """What the search needs to know beyond the student's code."""
+
+    def screen(self, finding: Finding) -> Screen: ...
+
+    def reference(self, screen: Screen) -> tuple[Sequence[View], set[str]]:
+        """The reference's functions as they ran on this test, and the digests of their values."""
+
+    def first_failure(self, patch: tuple[Code, ...]) -> Finding | None:
+        """Run every test on the edited code, in a fresh process."""
+
+
+@dataclass
+class _Level:
+    """A program that fails, and the edits of it that are still to be tried."""
+
+    units: list[Unit]
+    screen: Screen
+    before: Attempt  # of the program as it is
+    wanted: set[str]  # the reference's values that it never worked out
+    waiting: Iterator[tuple[Candidate, str]]
+    first: Candidate | None = None  # the edit that made it of the student's
+    leads: list[tuple[float, Candidate, Screen]] = field(default_factory=list)
+    unsent: list[tuple[Candidate, str]] = field(default_factory=list)
+
+
+class Search:
+    def __init__(
+        self,
+        units: list[Unit],
+        editable: int,
+        findings: Sequence[Finding],
+        sieve: Sieve,
+        tests: Tests,
+        *,
+        most_growth: int,
+        hints: Collection[str] = (),
+    ) -> None:
+        """The first ``editable`` units may be edited."""
+        self._units, self._editable, self._sieve, self._tests = units, editable, sieve, tests
+        self._most_growth, self._hints = most_growth, hints
+        screens = [tests.screen(finding) for finding in findings if finding.exchanges]
+        self._screens = sorted((each for each in screens if each.exchanges), key=_smallest_first)
+        self._tried = {self._key(units)}
+
+    def run(self) -> list[Repair]:
+        try:
+            if level := self._begin():
+                for work, leads, work_for_each in ROUNDS:
+                    if found := self._sift(level, work) or self._pairs(level, leads, work_for_each):
+                        return found
+        except Exhausted:
+            pass
+        return []
+
+    def _begin(self) -> _Level | None:
+        """Sift with the first failing test that is cheap, or else with the cheapest."""
+        tried = []
+        for screen in [each for each in self._screens if not each.finding.passed][:5]:
+            before = self._measure(screen, self._units)
+            if self._sieve.judge(screen, before) < 1:
+                looped = before.outputs is None and not before.lines
+                tried.append((STEPS if looped else before.work, len(tried), screen, before))
+                if tried[-1][0] <= CHEAP:
+                    break
+        return self._level(self._units, *min(tried)[2:]) if tried else None
+
+    def _measure(self, screen: Screen, units: list[Unit]) -> Attempt:
+        returned = all(exchange.reply.data for exchange in screen.exchanges)
+        screen.steps = 100 * STEPS if returned else 2 * STEPS
+        [attempt] = self._sieve.attempts(screen, code_of(units), [(0, units[0].text)])
+        screen.steps = STEPS + (4 * attempt.steps if attempt.outputs else STEPS)
+        return attempt
+
+    def _level(
+        self, units: list[Unit], screen: Screen, before: Attempt, first: Candidate | None = None
+    ) -> _Level | None:
+        code, sieve = code_of(units[: self._editable]), self._sieve
+        loops = before.outputs is None and not before.lines
+        if (trace := sieve.survey(screen, code, loops, values=True)) is None:
+            return None
+        others: dict[bool, list[Screen]] = {False: [], True: []}
+        branches = any(word in each.source for each in code for word in ("if ", "for ", "while "))
+        for other in self._screens if branches and not first and not loops else ():
+            if other is not screen and _is_light(other):
+                others[other.finding.passed].append(other)
+        failing, passing = (
+            list(filter(None, (sieve.survey(each, code, False, False) for each in some[:2])))
+            for some in others.values()
+        )
+        reference, right = self._tests.reference(screen)
+        evidence = Evidence(trace, failing, passing, reference, self._hints)
+        ranked = candidates(units[: self._editable], evidence, right)
+        sieve.work += RANKING_WORK * len(ranked)
+        limit = MAX_SECOND_COST if first else MAX_COST
+        waiting = self._new(units, itertools.takewhile(lambda each: each.cost <= limit, ranked))
+        return _Level(units, screen, before, right - worked_out(trace.functions), waiting, first)
+
+    def _new(self, units: list[Unit], ranked: Iterator[Candidate]) -> Iterator[tuple[Candidate, str]]:
+        texts = self._key(units)
+        for candidate in ranked:
+            key = (*texts[: candidate.unit], candidate.text, *texts[candidate.unit + 1 :])
+            if key not in self._tried:
+                self._tried.add(key)
+                yield candidate, candidate.noting(NOTE)
+
+    def _key(self, units: Sequence[Unit]) -> tuple[str, ...]:
+        return tuple(unit.text for unit in units[: self._editable])
+
+    def _sift(self, level: _Level, work: int) -> list[Repair]:
+        sieve, until, code = self._sieve, self._sieve.work + work, code_of(level.units)
+        nearness_before = sieve.judge(level.screen, level.before)
+        while sieve.work < until:
+            level.unsent += itertools.islice(level.waiting, BATCH - len(level.unsent))
+            if not level.unsent:
+                break
+            batch = [(candidate.unit, text) for candidate, text in level.unsent]
+            attempts = sieve.attempts(level.screen, code, batch)
+            sent, level.unsent = level.unsent[: len(attempts)], level.unsent[len(attempts) :]
+            for (candidate, _), attempt in zip(sent, attempts, strict=True):
+                nearness, against = sieve.judge(level.screen, attempt), level.screen
+                promise = 4 * max(nearness - nearness_before, 0) + _further(attempt, level)
+                if nearness == 1:
+                    units = _applied(level.units, candidate)
+                    if not self._is_small(units):
+                        continue
+                    if (killer := self._first_to_fail(units, level.screen)) is None:
+                        return self._repairs(level, candidate)
+                    promise, against = (0 if killer.finding.passed else 4), killer
+                if promise > 0.3 and not level.first:
+                    level.leads.append((candidate.cost - promise, candidate, against))
+                if sieve.work > until + 3 * PROOF_WORK:
+                    return []
+        return []
+
+    def _pairs(self, level: _Level, count: int, work: int) -> list[Repair]:
+        """Build on the edits that helped without being enough."""
+        level.leads.sort(key=lambda lead: lead[0])
+        for _ in range(count):
+            if not level.leads:
+                break
+            _, lead, screen = level.leads.pop(0)
+            # Its neighbours at the same place have most likely done the same.
+            level.leads = [(c + 1.5 * (o.edit.node is lead.edit.node), o, s) for c, o, s in level.leads]
+            level.leads.sort(key=lambda lead: lead[0])
+            units = _applied(level.units, lead)
+            second = self._level(units, screen, self._measure(screen, units), lead)
+            if second and (found := self._sift(second, work)):
+                return found
+        return []
+
+    def _is_small(self, units: list[Unit]) -> bool:
+        pairs = zip(self._units, units, strict=True)
+        return sum(growth(a.text, b.text) for a, b in pairs if a is not b) <= self._most_growth
+
+    def _first_to_fail(self, units: list[Unit], passed: Screen | None = None) -> Screen | None:
+        """Other tests sift too, those that have caught an edit first. Only a proof decides."""
+        sieve, until = self._sieve, self._sieve.work + CHECKING_WORK
+        code, changed = code_of(self._units), _changed(self._units, units)
+        if len(changed) > 1:
+            code = code_of([*self._units[: changed[1]], *units[changed[1] :]])
+        for screen in self._screens:
+            if screen is not passed and sieve.work < until and (_is_light(screen) or screen.judged):
+                [attempt] = sieve.attempts(screen, code, [(changed[0], units[changed[0]].text)])
+                if sieve.judge(screen, attempt) < 1 and attempt.steps <= screen.steps:
+                    return self._to_the_front(screen)
+        failure = self._tests.first_failure(code_of([units[number] for number in changed]))
+        sieve.work += PROOF_WORK
+        if failure is None:
+            return None
+        known = next((s for s in self._screens if s.finding.case is failure.case), self._screens[0])
+        screen = self._tests.screen(failure)
+        screen.judged[()] = 0  # it has caught an edit, so it is worth its time
+        if not screen.exchanges:
+            return known
+        self._screens.insert(0, screen)
+        return known if known.finding.passed else screen
+
+    def _to_the_front(self, screen: Screen) -> Screen:
+        self._screens.remove(screen)
+        self._screens.insert(0, screen)
+        return screen
+
+    def _repairs(self, level: _Level, last: Candidate) -> list[Repair]:
+        edit, first = last.edit, level.first
+        if first is None:
+            return [Repair(last.unit, edit.at, edit.kind, edit.missing)]
+        one = first.edit
+        shift = len(one.text) - (one.end - one.start)
+        if first.unit == last.unit and edit.start >= one.start + len(one.text):
+            edit = edit._replace(start=edit.start - shift, end=edit.end - shift, at=edit.at - shift)
+        elif first.unit == last.unit and edit.end > one.start:
+            return self._overlapping(first, last)
+        alone = self._units.copy()
+        alone[last.unit] = alone[last.unit].edited(edit.start, edit.end, edit.text)
+        second = Repair(last.unit, edit.at, edit.kind, edit.missing)
+        if self._key(alone) not in self._tried and self._first_to_fail(alone) is None:
+            return [second]
+        return sorted([Repair(first.unit, one.at, one.kind, one.missing), second])
+
+    def _overlapping(self, first: Candidate, last: Candidate) -> list[Repair]:
+        one, edit = first.edit, last.edit
+        inside = one.start <= edit.at <= one.start + len(one.text)
+        shift = (len(one.text) - (one.end - one.start)) * (edit.at > one.start)
+        at = one.at if inside else edit.at - shift
+        repairs = [(one.at, one.kind, one.missing), (at, edit.kind, edit.missing or inside and one.missing)]
+        return sorted(Repair(first.unit, *each) for each in repairs)
+
+
+def _smallest_first(screen: Screen) -> tuple[bool, bool, bool, int]:
+    finding = screen.finding
+    return finding.passed, not _is_light(screen), finding.case.mark.supporting, screen.size // 500
+
+
+def _is_light(screen: Screen) -> bool:
+    calls = sum(len(exchange.reply.calls) for exchange in screen.exchanges)
+    return not screen.finding.bounds and calls < 16 and screen.size < 60_000
+
+
+def _further(attempt: Attempt, level: _Level) -> float:
+    """For an edit that reaches a value of the reference's, or gets past a crash."""
+    crashed_at = level.before.lines
+    return 3.5 * bool(level.wanted.intersection(attempt.notes)) + (
+        1.5 * bool(crashed_at and (attempt.outputs is not None or attempt.lines > crashed_at))
+    )
+
+
+def _applied(units: list[Unit], candidate: Candidate) -> list[Unit]:
+    edit, edited = candidate.edit, units.copy()
+    edited[candidate.unit] = units[candidate.unit].edited(edit.start, edit.end, edit.text)
+    return edited
+
+
+def _changed(before: list[Unit], after: list[Unit]) -> list[int]:
+    return [n for n, pair in enumerate(zip(before, after, strict=True)) if pair[0] is not pair[1]]
+
+
+def code_of(units: Sequence[Unit]) -> tuple[Code, ...]:
+    return tuple(Code(unit.helper, unit.owner, unit.name, unit.text) for unit in units)

@@ -1,0 +1,302 @@
+"""Edits made of pieces of other code, the reference's or the student's own, in the student's
+variables. A variable is matched by the values that it held in the same test.
+"""
+
+import ast
+import functools
+import heapq
+import itertools
+import textwrap
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from headwork.slips.edits import Edit, Kind
+from headwork.slips.leaves import PACKAGES, package
+from headwork.slips.statements import LOOPS, gaps
+from headwork.slips.steps import placing
+from headwork.slips.view import (
+    NUMBERS,
+    TENSORS,
+    Variables,
+    View,
+    callee_of,
+    digests,
+    number_in,
+    sort_of,
+    tokens,
+)
+from headwork.slips.vocabulary import Vocabulary
+from headwork.trace import Sort, Value
+
+MAX_PIECE = 130  # characters
+MAX_COST = 9
+Rendering = tuple[float, str]  # what it costs to doubt the variables' match, and the text
+HOLE = "□"
+
+
+def piece_edits(view: View, source: View, seen: set[str], words: Vocabulary) -> Iterator[Edit]:
+    """``seen`` holds the digests of all that the student's code did work out."""
+    borrowed = _Borrowed(view, source, seen, words)
+    for statement in view.statements:
+        if statement is not view.tree and view.reached(statement):
+            yield from borrowed.within(statement)
+            yield from borrowed.beside(statement) if borrowed.foreign else ()
+
+
+class _Borrowed:
+    def __init__(self, view: View, source: View, seen: set[str], words: Vocabulary) -> None:
+        self.view, self.source, self.words = view, source, words
+        self.foreign = source not in (*words.functions.values(), *words.methods.values())
+        self._seen = seen
+        self._options: dict[tuple[str, ast.AST, int], list[Rendering]] = {}
+        self._renderings: dict[tuple[ast.AST, ast.AST | None, int], list[Rendering]] = {}
+        self._parts: dict[Any, list[Any]] = {}
+        for node in view.expressions:
+            if view.is_loaded(node) and view.sort(node) is not Sort.PACKAGE:
+                self._parts.setdefault(view.statement_of(node), []).append(node)
+        self._pieces = [
+            (node, self._doubt(node))
+            for node in source.expressions
+            if source.is_loaded(node)
+            and not isinstance(node, ast.Name | ast.Constant)
+            and number_in(node) is None
+            and len(source.source(node)) <= MAX_PIECE
+            and source.statement_of(node) is not source.tree
+        ]
+
+    def _doubt(self, piece: Any) -> float:
+        """A piece is likely to be what is missing if the student's code never got its value."""
+        if not self.foreign:
+            return 2.5
+        words = set(tokens(self.source.source(piece)))
+        own = callee_of(piece) or getattr(piece, "attr", "")
+        wanted = own in self.words.lacking | self.words.scarce | self.words.unused
+        rare = digests(self.source.values(piece), rare=True)
+        if rare and rare <= self._seen:
+            return 1.0 if wanted else 4
+        return 0 if wanted or words & self.words.unused else 0.8
+
+    def within(self, statement: Any) -> Iterator[Edit]:
+        for piece, doubt in self._pieces:
+            for node in self._parts.get(statement, ()) if doubt < 4 else ():
+                yield from self._wrapped(node, piece, doubt)
+                if self.foreign:
+                    yield from self._replaced(node, piece, doubt)
+                    yield from self._with_arguments(node, piece)
+
+    def _replaced(self, node: Any, piece: Any, doubt: float) -> Iterator[Edit]:
+        view, source = self.view, self.source
+        conditions = view.is_condition(node) and source.is_condition(piece)
+        mine, theirs = view.sort(node), source.sort(piece)
+        both_tensors = mine in TENSORS and theirs in TENSORS
+        if not (conditions or mine is theirs or both_tensors or None in (mine, theirs)):
+            return
+        old = _bag(view.source(node))
+        for guess, text in self._rendered(piece, view.variables(node)):
+            new = _bag(text)
+            added, removed, kept = len(new - old), len(old - new), len(old & new)
+            cost = 3.6 + doubt + guess + 0.35 * added + 0.3 * removed + 1.2 * (not kept)
+            if cost <= MAX_COST and added + removed:
+                kind = Kind.CONDITION if conditions else Kind.EXPRESSION
+                yield view.replacing(node, text, cost, kind if removed else Kind.FORGOTTEN)
+            if conditions and not isinstance(view.parent[node], ast.BoolOp):
+                for form in ("({1}) and {0}", "{0} or ({1})"):
+                    joined = form.format(view.operand(node), text)
+                    yield view.replacing(node, joined, 5.4 + doubt + guess, Kind.CONDITION)
+
+    def _wrapped(self, node: Any, piece: Any, doubt: float) -> Iterator[Edit]:
+        """Do to the student's value what the piece does to one of its operands."""
+        view, source = self.view, self.source
+        values = view.values(node)
+        if not values or isinstance(node, ast.Constant) or view.source(node) == "self":
+            return
+        for depth, operand in _operands(source, piece):
+            theirs = source.values(operand)
+            if sort_of(theirs) is not sort_of(values):
+                continue
+            if self.foreign and digests(values, rare=True) & digests(theirs, rare=True):
+                cost = 2.2
+            else:
+                cost = 4.2 if values[0].shape == theirs[0].shape else 5.2
+                cost += 0.6 * (not digests(values) & digests(theirs) and not theirs[0].shape)
+            cost += doubt + 0.9 * depth + placing(view, node)
+            if cost < MAX_COST - 1:
+                for guess, text in self._rendered(piece, view.variables(node), operand):
+                    text = text.replace(HOLE, view.operand(node))
+                    yield view.replacing(node, text, cost + guess, Kind.FORGOTTEN, wraps=True)
+
+    def _with_arguments(self, node: Any, piece: Any) -> Iterator[Edit]:
+        if not callee_of(piece) or not isinstance(node, ast.Call):
+            return
+        view, same = self.view, callee_of(node) == callee_of(piece)
+        end = view.span(node)[1] - 1
+        comma = ", " if node.args or node.keywords else ""
+        taken = {keyword.arg for keyword in node.keywords}
+        extras = [(f"{k.arg}=", k.value) for k in piece.keywords if k.arg and k.arg not in taken]
+        if same and not node.keywords:
+            extras += [("", each) for each in piece.args[len(node.args) :][:1]]
+        for prefix, value in extras:
+            if same or prefix[:-1] in self.words.lacking | self.words.scarce:
+                for guess, text in self._rendered(value, view.variables(node)):
+                    cost = (2.8 if same else 6) + guess
+                    yield Edit(cost, Kind.ARGUMENT, node, end, end, comma + prefix + text, end - 1)
+
+    def beside(self, statement: Any) -> Iterator[Edit]:
+        """A statement of the reference's, where the student's code has come about as far."""
+        view, source = self.view, self.source
+        depth = sum(isinstance(each, LOOPS) for each in view.around(statement))
+        for after in gaps(view, statement):
+            variables = view.after(statement) if after else view.variables(statement)
+            progress = (view.statements.index(statement) + after) / len(view.statements)
+            for piece, doubt in self._statements:
+                theirs = sum(isinstance(each, LOOPS) for each in source.around(piece))
+                cost = 4.4 + doubt + 1.2 * abs(depth - theirs)
+                cost += 2.5 * abs(progress - source.statements.index(piece) / len(source.statements))
+                cost -= 0.7 * self._follows(piece, statement, after)
+                for guess, text in self._rendered(piece, variables) if cost < MAX_COST else ():
+                    yield view.inserting(statement, after, text, cost + guess)
+
+    def _follows(self, piece: Any, statement: Any, after: bool) -> bool:
+        """Whether the gap lies between statements like the piece's own neighbours."""
+        theirs, mine = self.source.block_of(piece), self.view.block_of(statement)
+        place, gap = theirs.index(piece), mine.index(statement) + after
+        pairs = [(place - 1, gap - 1), (place + 1, gap)]
+        return any(
+            _operations(theirs[there]) & _operations(mine[here])
+            for there, here in pairs
+            if 0 <= there < len(theirs) and 0 <= here < len(mine)
+        )
+
+    @functools.cached_property
+    def _statements(self) -> list[tuple[Any, float]]:
+        found, source, words = [], self.source, self.words
+        for node in source.statements:
+            text = source.source(node)
+            if node is source.tree or text.startswith("elif") or text.count("\n") > 1:
+                continue
+            if len(text) <= MAX_PIECE and not isinstance(node, ast.FunctionDef | ast.Pass):
+                wanted = set(tokens(text)) & (words.lacking | words.unused | words.scarce)
+                value = getattr(node, "value", None)
+                rare = digests(source.values(value), rare=True) if value else set()
+                found.append((node, 0 if wanted else 3 if rare and rare <= self._seen else 1))
+        return found
+
+    def _rendered(self, piece: Any, variables: Variables, hole: Any = None) -> list[Rendering]:
+        """The piece in the student's variables, in the few likeliest ways."""
+        key = piece, hole, id(variables)
+        if key not in self._renderings:
+            self._renderings[key] = self._render(piece, variables, hole, 0)
+            self._parts.setdefault(None, []).append(variables)  # so that its id stays its own
+        return self._renderings[key]
+
+    def _render(self, piece: Any, variables: Variables, hole: Any, depth: int) -> list[Rendering]:
+        source = self.source
+        names = list(_free_names(piece, hole))
+        distinct = {node.id: node for node in reversed(names)}
+        choices = [self._stand_ins(node, variables, depth) for node in distinct.values()]
+        combinations = itertools.islice(itertools.product(*choices), 200)
+        found = []
+        for chosen in heapq.nsmallest(5, combinations, key=lambda c: sum(g for g, _ in c)):
+            texts = {name: text for name, (_, text) in zip(distinct, chosen, strict=True)}
+            if len(set(texts.values())) < len(texts) and not isinstance(piece, ast.Assign):
+                continue
+            spans = [(source.span(node), texts[node.id]) for node in names]
+            spans += [(source.span(hole), HOLE)] if hole else []
+            (position, end), text = source.span(piece), ""
+            for (start, stop), new in sorted(spans):
+                text, position = text + source.text[position:start] + new, stop
+            text += source.text[position:end]
+            if "\n" in text:
+                text = textwrap.dedent(" " * piece.col_offset + text)
+            found.append((sum(guess for guess, _ in chosen), text))
+        return [each for each in found if each[0] <= found[0][0] + 2]
+
+    def _stand_ins(self, name: ast.Name, variables: Variables, depth: int) -> list[Rendering]:
+        source, view = self.source, self.view
+        if name.id not in source.locals or name.id == "self":
+            return [(0, package(view, name.id) if name.id in PACKAGES else name.id)]
+        if not self.foreign:
+            return [(0, name.id)] if name.id in variables else []
+        key = name.id, source.statement_of(name), id(variables)
+        if key in self._options:
+            return self._options[key]
+        theirs = source.values(name) or source.all_variables.get(name.id, [])
+        options = [
+            (_distance(theirs, values) * (0.3 if other == name.id else 1), other)
+            for other, values in variables.items()
+            if other not in view.outer and other != "self"
+        ]
+        if isinstance(name.ctx, ast.Load) and depth < 2:
+            for value in self._definitions(name):
+                options += [
+                    (guess + 0.9, f"({text})")
+                    for guess, text in self._render(value, variables, None, depth + 1)[:2]
+                ]
+        self._options[key] = sorted(option for option in options if option[0] < 3)[:4]
+        return self._options[key]
+
+    def _definitions(self, name: ast.Name) -> list[ast.expr]:
+        """The expression that last gave one of the reference's variables its value."""
+        return [
+            statement.value
+            for statement in self.source.statements
+            if isinstance(statement, ast.Assign) and statement.lineno < name.lineno
+            if [getattr(target, "id", None) for target in statement.targets] == [name.id]
+        ][-1:]
+
+
+def _distance(theirs: Sequence[Value], mine: Sequence[Value]) -> float:
+    """How unlikely it is that two variables play the same part."""
+    first, second = sort_of(theirs), sort_of(mine)
+    if first is None or second is None:
+        return 2.2
+    if first is not second:
+        return 2.4 if Sort.NONE in (first, second) or {first, second} <= {*NUMBERS} else 9
+    if digests(theirs, rare=True) & digests(mine, rare=True):
+        return 0
+    shared, either = digests(theirs) & digests(mine), digests(theirs) | digests(mine)
+    if shared:
+        return 1.1 - len(shared) / len(either)
+    if first in (Sort.MODULE, Sort.OTHER, Sort.FUNCTION):
+        return 0.5
+    return 1.2 if theirs[0].shape == mine[0].shape and first is not Sort.INT else 1.9
+
+
+def _free_names(node: ast.AST, hole: Any, bound: frozenset[str] = frozenset()) -> Iterator[ast.Name]:
+    if node is hole or isinstance(node, ast.JoinedStr):
+        return
+    if isinstance(node, ast.Name) and node.id not in bound:
+        yield node
+    heads = [part.target for part in getattr(node, "generators", ())]
+    heads += [node.target] if isinstance(node, ast.For) else []
+    bound |= {n.id for head in heads for n in ast.walk(head) if isinstance(n, ast.Name)}
+    bound |= {each.arg for each in node.args.args} if isinstance(node, ast.Lambda) else set()
+    for child in ast.iter_child_nodes(node):
+        yield from _free_names(child, hole, bound)
+
+
+@functools.lru_cache(maxsize=2048)
+def _operands(source: View, piece: Any) -> list[tuple[int, Any]]:
+    """What a piece works on, and what those work on in turn."""
+
+    def direct(node: Any) -> list[Any]:
+        parts = [getattr(n, "value", n) if source.is_callee(n) or isinstance(n, ast.Starred) else n
+                 for n in ast.iter_child_nodes(node) if isinstance(n, ast.expr)]
+        data = (p for p in parts if source.is_loaded(p) and not isinstance(p, ast.Constant))
+        return [part for part in data if source.sort(part) not in (None, Sort.PACKAGE, Sort.MODULE)]
+
+    first = direct(piece)
+    return [(0, part) for part in first] + [(1, inner) for part in first for inner in direct(part)]
+
+
+@functools.lru_cache(maxsize=8192)
+def _bag(text: str) -> frozenset[tuple[str, int]]:
+    """Its tokens, as a set that can be subtracted."""
+    counts = Counter(tokens(text))
+    return frozenset((token, n) for token, count in counts.items() for n in range(count))
+
+
+@functools.lru_cache(maxsize=2048)
+def _operations(statement: ast.AST) -> set[str]:
+    return {callee_of(node) for node in ast.walk(statement)} - {""}
