@@ -23,7 +23,7 @@ from headwork.intake.programs import Work
 from headwork.result import ExerciseResult, Result, Status
 from headwork.sandbox import wire
 from headwork.sandbox.launcher import Launcher, switched_off
-from headwork.sandbox.libraries import installed_copies, readable_paths
+from headwork.sandbox.libraries import installed_copies, readable_paths, witnesses
 from headwork.sandbox.messages import Confinement, Ending, Prepare, Reply, StandIns
 from headwork.sandbox.probes import run_packed
 from headwork.sandbox.runners import InProcess, Loading, Runner, Sandboxed
@@ -215,13 +215,16 @@ def plan_for(assignment: Assignment, loading: Loading, stand_ins: StandIns | Non
 
 
 def _confinement(assignment: Assignment, secrets: Sequence[Path]) -> Confinement:
-    hidden = [p.resolve() for p in (*installed_copies(), assignment.staff_folder.parent, *secrets)]
+    solutions = assignment.staff_folder.parent
+    history = solutions.with_name(".git")  # a repository holds the solutions too
+    hidden = [p.resolve() for p in (*installed_copies(), solutions, history, *secrets)]
     return Confinement(
         memory_mb=assignment.manifest.limits.memory_mb,
         cpu_seconds=300 + sum(map(assignment.seconds_for, assignment.exercises)),
         secrets=tuple(map(str, hidden)),
         readable=tuple(map(str, readable_paths(hidden))),
         without=switched_off(),
+        witnesses=tuple(map(str, witnesses(hidden))),
     )
 
 

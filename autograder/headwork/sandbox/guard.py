@@ -8,6 +8,7 @@ import fnmatch
 import functools
 import importlib.util
 import inspect
+import pkgutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import ModuleSpec
@@ -15,6 +16,8 @@ from types import ModuleType
 from typing import Any
 
 import torch
+
+from headwork.sandbox.eager import uncompiled
 
 # Torch offers many functions in more than one of these places.
 _TORCH_TWINS = (torch, torch.nn.functional, torch._C._nn, torch._VF, torch.Tensor, torch.special)
@@ -29,12 +32,14 @@ class Guard:
     """Wraps the callables before the student's code can take a reference to them.
 
     A rule is a dotted name whose last part may hold ``*``, or the name of a whole package.
+    While a guard stands, torch's compilers leave code as it is.
     """
 
     def __init__(self, rules: Sequence[str]) -> None:
         self.caught: str | None = None
         self._active: Sequence[str] = ()
         self._undo = contextlib.ExitStack()
+        self._undo.enter_context(uncompiled())
         for rule in rules:
             if "." in rule:
                 self._wrap_matches(rule)
@@ -105,17 +110,26 @@ def resolves(rule: str) -> bool:
 
 @functools.cache
 def _matches(rule: str) -> list[tuple[Any, str, str]]:
-    import pkgutil
-
     path, _, pattern = rule.rpartition(".")
     home = pkgutil.resolve_name(path)
     found = []
     for owner in dict.fromkeys((home, *(_TORCH_TWINS if home in _TORCH_TWINS else ()))):
-        attributes = fnmatch.filter(dir(owner), pattern) if "*" in pattern else [pattern]
+        attributes = fnmatch.filter(_names(owner).split(), pattern) if "*" in pattern else [pattern]
         for attribute in attributes:
             if callable(getattr(owner, attribute, None)):
                 found.append((owner, attribute, f"{path}.{attribute}"))
     return found
+
+
+@functools.cache
+def _names(owner: Any) -> str:
+    """As one string: a forked process copies each page of memory on which it touches an object."""
+    return " ".join(dir(owner))
+
+
+def warm_up() -> None:
+    """What is the same for every process, done once in the fork server."""
+    _matches("torch.no_such_*")
 
 
 class _PackageStandIn:

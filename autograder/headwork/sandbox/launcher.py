@@ -33,6 +33,7 @@ _SETTINGS = {
     "PYTHONHASHSEED": "0",
     "PYTHONBREAKPOINT": "0",
     "PYTHONUTF8": "1",
+    "TORCHDYNAMO_DISABLE": "1",  # for the ways to the compiler that ``eager`` does not cover
     "USER": "student",
     "USERNAME": "student",
 }
@@ -48,7 +49,7 @@ from headwork.sandbox import {module}
 
 
 def switched_off() -> tuple[str, ...]:
-    """The mechanisms that ``HEADWORK_WITHOUT=fork,landlock,seccomp,user`` takes away."""
+    """The mechanisms that ``HEADWORK_WITHOUT=fork,landlock,truncate,seccomp,user`` takes away."""
     return tuple(os.environ.get("HEADWORK_WITHOUT", "").replace(",", " ").lower().split())
 
 
@@ -84,6 +85,7 @@ class Launcher:
         try:
             return _forked_by(self._control)
         except (OSError, EOFError):  # without confinement, a submission can kill the server
+            self._stop_server()
             return _forked_by(self._start_server())
 
     def stock(self, spares: int) -> None:
@@ -98,9 +100,14 @@ class Launcher:
             spare.communicate()
         self._spares.clear()
         if self._control and self._server:
-            with self._control, contextlib.suppress(OSError, subprocess.TimeoutExpired):
+            with contextlib.suppress(OSError, subprocess.TimeoutExpired):
                 self._control.shutdown(socket.SHUT_RDWR)  # the server now ends its children
                 self._server.wait(1)
+            self._stop_server()
+
+    def _stop_server(self) -> None:
+        if self._control and self._server:
+            self._control.close()
             self._server.kill()
             self._server.wait()
 
@@ -147,29 +154,30 @@ def _forked_by(control: socket.socket) -> Child:
                 lifeline.shutdown(socket.SHUT_WR)
                 return read_number()
             except (OSError, EOFError):
-                _kill_tree(pid)
+                kill_tree(pid)
                 return -9
 
-    try:
-        socket.send_fds(control, [b"."], [their_requests, their_replies, theirs.fileno()])
-    finally:
-        theirs.close()
-        os.close(their_requests)
-        os.close(their_replies)
-    pid = read_number()
-    return Child(pid, open(requests, "wb", 0), open(replies, "rb", 0), kill)
+    with contextlib.ExitStack() as on_failure:
+        on_failure.enter_context(lifeline)
+        writer = on_failure.enter_context(open(requests, "wb", 0))
+        reader = on_failure.enter_context(open(replies, "rb", 0))
+        with theirs, open(their_requests, "rb", 0), open(their_replies, "wb", 0):
+            socket.send_fds(control, [b"."], [their_requests, their_replies, theirs.fileno()])
+        pid = read_number()
+        on_failure.pop_all()
+    return Child(pid, writer, reader, kill)
 
 
 def _child_of(process: subprocess.Popen[bytes]) -> Child:
     def kill() -> int:
-        _kill_tree(process.pid)
+        kill_tree(process.pid)
         return process.wait()
 
     assert process.stdin and process.stdout
     return Child(process.pid, process.stdin, process.stdout, kill)
 
 
-def _kill_tree(pid: int) -> None:
+def kill_tree(pid: int) -> None:
     with contextlib.suppress(psutil.Error):
         process = psutil.Process(pid)
         for member in (*process.children(recursive=True), process):

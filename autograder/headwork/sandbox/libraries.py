@@ -54,5 +54,20 @@ def readable_paths(secrets: Iterable[Path]) -> list[Path]:
     return sorted({path for root in roots for path in around_secrets(root)})
 
 
+def witnesses(secrets: Iterable[Path]) -> list[Path]:
+    """One file from each secret that has any. Only trying a file shows that it is out of reach."""
+
+    def files(secret: Path) -> Iterator[Path]:
+        yield secret
+        for folder, _, names in os.walk(secret):
+            yield from (Path(folder, name) for name in sorted(names))
+
+    firsts = (
+        next((path for path in files(secret) if path.is_file() and not path.is_symlink()), None)
+        for secret in secrets
+    )
+    return [path for path in firsts if path]
+
+
 def _library_roots() -> list[Path]:
     return [Path(sys.base_prefix, "lib"), Path(sys.prefix, "lib"), *map(Path, _SYSTEM)]

@@ -17,6 +17,7 @@ class Confinement(Struct, frozen=True):
     secrets: tuple[str, ...]  # paths that must stay unreadable
     readable: tuple[str, ...]
     without: tuple[str, ...]  # mechanisms to leave out
+    witnesses: tuple[str, ...] = ()  # files among the secrets, which the process tries to open
 
 
 class StandIns(Struct, frozen=True):

@@ -26,6 +26,7 @@ from headwork.sandbox.messages import (
     send,
 )
 from headwork.sandbox.protections import Protection
+from headwork.sandbox.stopwatch import Stopwatch, is_asleep
 
 POLL_SECONDS = 0.05
 START_SECONDS = 120
@@ -33,7 +34,6 @@ START_SECONDS = 120
 WALL_FACTOR, WALL_EXTRA = 30, 30
 MAX_THREADS = 64
 MAX_SCRATCH_BYTES, MAX_SCRATCH_FILES = 64 * 2**20, 1000
-_ASLEEP = (psutil.STATUS_SLEEPING, psutil.STATUS_STOPPED)
 _REPLIES = msgpack.Decoder(Reply)
 
 
@@ -43,7 +43,7 @@ class StudentProcess:
         self._scratch = tempfile.mkdtemp(prefix="headwork-")
         self._watched = psutil.Process(self._child.pid)
         self._memory_limit = float("inf")
-        self._cpu = self._slept = 0.0
+        self._time = Stopwatch()
         self._outgoing: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._incoming: queue.SimpleQueue[bytes | Exception] = queue.SimpleQueue()
         self.alive = True
@@ -61,7 +61,15 @@ class StudentProcess:
     @property
     def seconds(self) -> float:
         """CPU time so far. Time spent asleep counts too; time spent waiting for a core does not."""
-        return self._cpu + self._slept
+        return self._time.cpu + self._time.slept
+
+    @property
+    def threads(self) -> int:
+        """How many threads it has now, the main one included. One that is gone has none."""
+        with contextlib.suppress(psutil.Error), self._watched.oneshot():
+            if self.alive and self._watched.status() != psutil.STATUS_ZOMBIE:
+                return self._watched.num_threads()
+        return 0
 
     def ask(self, request: Request, seconds: float) -> Reply:
         allowed = self.seconds + seconds
@@ -99,7 +107,7 @@ class StudentProcess:
 
     def _read(self, message: bytes | Exception) -> Reply:
         with contextlib.suppress(psutil.Error):
-            self._cpu = sum(self._watched.cpu_times()[:2])
+            self._time.restart(sum(self._watched.cpu_times()[:2]))
         if isinstance(message, OSError | EOFError):
             return Reply(Ending.DIED, message=_cause_of_death(self.close()))
         if isinstance(message, bytes):
@@ -114,13 +122,11 @@ class StudentProcess:
     def _overrun(self, allowed: float, deadline: float) -> Reply | None:
         try:
             with self._watched.oneshot():
-                cpu, status = sum(self._watched.cpu_times()[:2]), self._watched.status()
+                cpu, asleep = sum(self._watched.cpu_times()[:2]), is_asleep(self._watched)
                 memory, threads = self._watched.memory_info().rss, self._watched.num_threads()
         except psutil.Error:
             return Reply(Ending.DIED, message=_cause_of_death(self.close()))
-        if cpu == self._cpu and status in _ASLEEP:
-            self._slept += POLL_SECONDS
-        self._cpu = cpu
+        self._time.tick(POLL_SECONDS, cpu, asleep)
         if self.seconds > allowed or time.monotonic() > deadline:
             return Reply(Ending.OUT_OF_TIME)
         if memory > self._memory_limit or threads > MAX_THREADS:

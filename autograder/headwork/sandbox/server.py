@@ -10,10 +10,9 @@ import os
 import select
 import signal
 import socket
-import sys
 from collections.abc import Sequence
 
-from headwork.sandbox import worker
+from headwork.sandbox import confine, guard, worker
 
 
 def run(control_fd: int, modules: Sequence[str]) -> None:
@@ -23,7 +22,9 @@ def run(control_fd: int, modules: Sequence[str]) -> None:
     child's process group and write its exit code.
     """
     worker.warm_up(modules)
-    _warm_up_confinement()
+    guard.warm_up()
+    with contextlib.suppress(ImportError):  # a student's own machine needs no confinement
+        confine.warm_up()
     gc.freeze()  # or each child's first collection would copy every page
     control = socket.socket(fileno=control_fd)
     children: dict[int, int] = {}  # by lifeline
@@ -43,15 +44,6 @@ def run(control_fd: int, modules: Sequence[str]) -> None:
         for lifeline, pid in children.items():
             _end(pid, lifeline)
         os._exit(0)
-
-
-def _warm_up_confinement() -> None:
-    with contextlib.suppress(ImportError):  # a student's own machine needs none
-        if sys.platform == "linux":
-            from headwork.sandbox import confine, syscalls
-
-            syscalls.can_filter()
-            confine.has_landlock()
 
 
 def _fork(requests: int, replies: int, others: list[int]) -> int:
