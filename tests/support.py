@@ -69,11 +69,25 @@ def run_lab(name, out, *options):
 
 
 def pretrained(loader, name, **options):
-    """A model from the hub; the test is skipped when the hub is out of reach."""
+    """A model from the hub. The test is skipped only when the hub is out of reach.
+
+    A wrong name, a damaged file and a full disk are ``OSError`` too, so we ask the hub itself.
+    """
+    import requests
+    from huggingface_hub import constants, hf_hub_url
+
     try:
         return loader.from_pretrained(name, **options)
-    except OSError as error:
-        pytest.skip(f"{name} cannot be downloaded: {str(error).splitlines()[0]}")
+    except Exception:
+        if constants.HF_HUB_OFFLINE:
+            pytest.skip(f"{name} is not in the cache, and HF_HUB_OFFLINE is set")
+        try:
+            status = requests.head(hf_hub_url(name, "config.json"), timeout=10).status_code
+        except (requests.ConnectionError, requests.Timeout) as error:
+            pytest.skip(f"the hub is out of reach ({type(error).__name__})")
+        if status == 429 or status >= 500:
+            pytest.skip(f"the hub is out of service (status {status})")
+        raise
 
 
 ATTENTION = COURSE.assignment("attention")
