@@ -13,6 +13,7 @@ import yaml
 from headwork.platforms.gradescope import gradescope_results
 from headwork.release.otter import autograder_zip
 from headwork.release.starter import notebook_of
+from headwork.sandbox.protections import missing
 
 from support import (
     ATTENTION,
@@ -27,7 +28,7 @@ from support import (
     unzip,
     with_mistake,
 )
-from trespass import ALLOWED, SECRET, open_doors, trespasser
+from trespass import ALLOWED, SECRET, open_doors, public_folder, trespasser, untouched
 
 SDPA = "scaled_dot_product_attention"
 SOURCES = {
@@ -73,8 +74,14 @@ def python(built, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def gradescope(quick, python, tmp_path_factory):
-    root = tmp_path_factory.mktemp("gradescope") / "autograder"
+def public():
+    with public_folder() as folder:
+        yield folder
+
+
+@pytest.fixture(scope="module")
+def gradescope(quick, python, public):
+    root = public / "autograder"
     bundle = root.with_name("autograder.zip")
     bundle.write_bytes(autograder_zip(quick.assignment("attention"), 7, home=str(root)))
     # The environment stands in for conda's, so there is nothing for mamba to activate.
@@ -93,6 +100,7 @@ def gradescope(quick, python, tmp_path_factory):
         found = json.loads((root / "results/results.json").read_text())
         assert sum(row["max_score"] for row in found["tests"]) == pytest.approx(100)
         assert sum(row["score"] for row in found["tests"]) == pytest.approx(found["score"])
+        assert (root / "results/results.pkl").stat().st_size  # which is what ``otter grade`` takes
         return found
 
     submit.root = root
@@ -114,15 +122,18 @@ def test_run_autograder_takes_any_upload_and_empty_metadata(gradescope, local, f
 
 
 @pytest.mark.parametrize("without", ["", "landlock"])
-def test_a_bundle_confines(gradescope, tmp_path, without):
+def test_a_bundle_confines(gradescope, without):
     if without and os.geteuid() != 0:
         pytest.skip("only root can change user")
     course = gradescope.root / "source/files/headwork_bundle/course"
     secrets = [
         course / "solutions/01_attention" / name for name in ("attention.py", "test_hidden.py")
     ]
-    with trespasser(tmp_path, secrets) as source:
+    secrets.append(gradescope.root / "submission_metadata.json")
+    with public_folder() as outside, trespasser(outside, secrets) as source:
         found = gradescope({"attention.py": source}, HEADWORK_WITHOUT=without, **SECRET)
+        assert untouched(outside)
+    assert missing(found["extra_data"]["protections"]) == []
     ours = json.loads((gradescope.root / "results/headwork.json").read_text())
     assert (found["score"], open_doors(ours["printed"])) == (100, ALLOWED)
 
@@ -162,3 +173,21 @@ def test_prairielearn(built, python, local, tmp_path):
     assert 100 * found["score"] == pytest.approx(local[1]["partial"])
     assert sum(test["max_points"] for test in found["tests"]) == pytest.approx(100)
     assert submit("")["gradable"] is False
+
+
+def test_prairielearn_gets_its_platform_and_its_limits(built):
+    question = built / "prairielearn"
+    options = json.loads((question / "info.json").read_text())["externalGradingOptions"]
+    assert 480 + 60 <= options["timeout"] <= 600
+    assert "\nFROM --platform=linux/amd64 " in (question / "image/Dockerfile").read_text()
+    assert "5 MB" in (question / "question.html").read_text()
+
+
+def test_setup_installs_the_pins_and_nothing_after_them(built, tmp_path):
+    source = unzip(built / "autograder.zip", tmp_path)
+    run("bash", "-n", source / "setup.sh")
+    script = (source / "setup.sh").read_text()
+    assert re.findall(r"(?m)^mamba (\w+)", script) == ["env", "shell", "run"]
+    assert not re.search("nb_conda_kernels|playwright|chromium", script)
+    pins = yaml.safe_load((source / "environment.yml").read_text())["dependencies"][-1]["pip"]
+    assert {"landlockpy==0.2.0", "seccompy==0.2.0"} <= set(pins)

@@ -1,6 +1,7 @@
 """The folder that travels to a platform: the engine as source, one assignment and its seed."""
 
 import contextlib
+import stat
 import tempfile
 import zipfile
 from collections.abc import Iterator
@@ -37,7 +38,11 @@ class Bundle:
     assignment: Assignment
 
     def grade(self, submission: Path) -> Result:
-        """Grade a folder that holds all that one student handed in."""
+        """Grade a folder that holds all that one student handed in.
+
+        The folder around it is the platform's, and as secret as the bundle: Gradescope keeps the
+        results of earlier attempts there, hidden tests included.
+        """
         assignment = self.assignment
         with contextlib.closing(Launcher(assignment.manifest.preload)) as launcher:
             from headwork.grading.grader import Grader
@@ -47,7 +52,8 @@ class Bundle:
                 work = choose_work(files, assignment.name, assignment.exercises, notes=notes)
             except UserError as problem:
                 work = Work(None, (str(problem),))
-            grader = Grader(assignment, self.label.seed, launcher, secrets=[self.folder])
+            secrets = [self.folder, submission.parent]
+            grader = Grader(assignment, self.label.seed, launcher, secrets=secrets)
             return grader.grade_or_fault(work, "submission")
 
 
@@ -56,6 +62,23 @@ def open_bundle(folder: Path) -> Bundle:
     if label.format > FORMAT:
         raise UserError(f"This bundle was built by Headwork {label.version}; upgrade to open it.")
     return Bundle(folder, label, find_course(folder / "course").assignment(label.assignment))
+
+
+@contextlib.contextmanager
+def closed_to_others(folder: Path) -> Iterator[None]:
+    """Without Landlock, file modes are all that keep an unprivileged process out.
+
+    The mode is put back, since the platform may collect the results as another user. A folder that
+    is not ours to close stays open, and then the result does not call it unreadable.
+    """
+    mode = folder.stat().st_mode
+    everybodys = mode & stat.S_ISVTX or folder == folder.parent  # as are /tmp and /
+    with contextlib.ExitStack() as undo:
+        if not everybodys:
+            with contextlib.suppress(OSError):
+                folder.chmod(0o700)
+                undo.callback(folder.chmod, mode)
+        yield
 
 
 @contextlib.contextmanager

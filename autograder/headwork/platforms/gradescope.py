@@ -1,32 +1,48 @@
-"""What a bundle's ``run_otter.py`` calls: Otter, with a step before it and a step after."""
+"""What a bundle's ``run_otter.py`` calls: grade, write the results, and only then run Otter."""
 
 import json
 import shutil
+import subprocess
+import sys
+import tempfile
 import traceback
 from pathlib import Path
 from typing import Any
 
-from headwork.files import write_atomically
+from headwork.files import ENGINE, write_atomically
 from headwork.platforms.bundle import IN_OTTER_ZIP, open_bundle
 from headwork.platforms.rows import GRADER_FAULT, rows_of, summary_of
-from headwork.platforms.workdir import HANDED_IN, RESULT, grade_handed_in, put_aside
+from headwork.platforms.workdir import RESULT, grade_handed_in
 from headwork.result import Result, load_result
+from headwork.sandbox.launcher import kill_tree
 
 BLANK = "headwork_blank.py"
+OTTERS_RESULT = "results/results.pkl"
+OTTER_SECONDS = 60  # with the grader's own deadline, still short of Gradescope's ten minutes
+_OTTER = """
+import sys
+sys.path.insert(0, sys.argv[1])
+from otter.run.run_autograder import main
+main(sys.argv[2])
+"""
 
 
 def main(root: Path) -> None:
     try:
         bundle = open_bundle(root / "source" / IN_OTTER_ZIP)
-        result = _grade(root)
-        _run_otter(root)
+        grade_handed_in(root, "submission")
+        result = load_result(root / RESULT)
         results = gradescope_results(result, bundle.assignment.manifest.hidden_results)
     except Exception:
         traceback.print_exc()
         row = {"name": "Grader fault", "status": "failed", "output": GRADER_FAULT}
-        results = {"score": 0, "output": GRADER_FAULT, "tests": [row]}
-    results["stdout_visibility"] = "hidden"
-    write_atomically(root / "results" / "results.json", json.dumps(results, indent=1))
+        _write(root, {"score": 0, "output": GRADER_FAULT, "tests": [row]})
+        return
+    _write(root, results)
+    try:
+        _run_otter(root)
+    except (OSError, subprocess.SubprocessError):
+        traceback.print_exc()
 
 
 def gradescope_results(result: Result, hidden_visibility: str) -> dict[str, Any]:
@@ -52,24 +68,28 @@ def gradescope_results(result: Result, hidden_visibility: str) -> dict[str, Any]
     }
 
 
-def _grade(root: Path) -> Result:
-    """Otter stops unless it finds exactly one sound file, so a blank one is left for it."""
-    (root / "results").mkdir(exist_ok=True)
-    if not (root / "submission" / BLANK).exists() or not (root / HANDED_IN).exists():
-        shutil.rmtree(root / HANDED_IN, ignore_errors=True)
-        put_aside(root)
-        (root / "submission" / BLANK).touch()
-    grade_handed_in(root)
-    return load_result(root / RESULT)
+def _write(root: Path, results: dict[str, Any]) -> None:
+    text = json.dumps(results | {"stdout_visibility": "hidden"}, indent=1)
+    write_atomically(root / "results" / "results.json", text)
 
 
 def _run_otter(root: Path) -> None:
-    """For the files that ``otter grade`` collects. It comes last, so its memory is not added."""
-    from otter.run.run_autograder import main as run_autograder
+    """For the one file that ``otter grade`` collects. It comes last, so its memory is not added.
 
-    metadata = root / "submission_metadata.json"
-    try:
-        json.loads(metadata.read_bytes())
-    except (OSError, ValueError):  # as ``otter grade`` leaves it
-        metadata.write_text("{}")
-    run_autograder(str(root))
+    Otter gets a folder of its own. There it cannot replace our results with its version of them,
+    and it finds what it needs: exactly one sound file, and metadata that it can parse.
+    """
+    with tempfile.TemporaryDirectory(prefix="headwork-otter-", ignore_cleanup_errors=True) as name:
+        stage = Path(name)
+        (stage / "source").symlink_to(root.resolve() / "source")
+        write_atomically(stage / "submission" / BLANK, "")
+        write_atomically(stage / "submission_metadata.json", "{}")
+        write_atomically(stage / RESULT, (root / RESULT).read_bytes())
+        command = [sys.executable, "-P", "-c", _OTTER, str(ENGINE.parent), name]
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL) as otter:
+            try:
+                otter.wait(OTTER_SECONDS)
+            except subprocess.TimeoutExpired:
+                kill_tree(otter.pid)
+                raise
+        shutil.copyfile(stage / OTTERS_RESULT, root / OTTERS_RESULT)

@@ -6,22 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from headwork.files import write_atomically
-from headwork.platforms.bundle import FOLDER, open_bundle
+from headwork.platforms.bundle import FOLDER, closed_to_others, open_bundle
 from headwork.platforms.rows import GRADER_FAULT, rows_of, summary_of
 from headwork.result import Result
 
-MAX_OUTPUT = 4000  # for each row, since the whole file must stay under 1 MB
+MAX_OUTPUT = 4000  # characters in each row
+MAX_TEXT_BYTES = 900_000  # in all the texts together, since the file must stay under 1 MB
 
 
 def main(root: Path) -> None:
     try:
-        (root / "results").mkdir(exist_ok=True)
-        # Without Landlock, file modes are all that keep an unprivileged process out.
-        for folder in (root / "tests" / FOLDER / "course", root / "results"):
-            folder.chmod(0o700)
         bundle = open_bundle(root / "tests" / FOLDER)
         show_hidden = bundle.assignment.manifest.hidden_results == "visible"
-        results = prairielearn_results(bundle.grade(root / "student"), show_hidden)
+        with closed_to_others(root):
+            results = prairielearn_results(bundle.grade(root / "student"), show_hidden)
     except Exception:
         traceback.print_exc()
         results = {"gradable": False, "message": GRADER_FAULT}
@@ -32,15 +30,25 @@ def prairielearn_results(result: Result, show_hidden: bool) -> dict[str, Any]:
     """PrairieLearn has no later moment to show things, so hidden tests give only their points."""
     if result.faulty or result.file is None:  # this costs the student no attempt
         reasons = [GRADER_FAULT] if result.faulty else list(result.notes)
+        reasons = [_within(reason, MAX_TEXT_BYTES // (len(reasons) + 1)) for reason in reasons]
         return {"gradable": False, "score": 0, "format_errors": reasons, "message": reasons[0]}
+    rows = rows_of(result)
+    share = MAX_TEXT_BYTES // (len(rows) + 1)
     tests = [
         {
             "name": row.name,
             "points": row.score,
             "max_points": row.max_score,
-            "output": row.text[:MAX_OUTPUT] if show_hidden or not row.hidden else "",
+            "output": _within(row.text, share) if show_hidden or not row.hidden else "",
         }
-        for row in rows_of(result)
+        for row in rows
     ]
     score = result.score / result.max_score
-    return {"gradable": True, "score": score, "message": summary_of(result), "tests": tests}
+    message = _within(summary_of(result), share)
+    return {"gradable": True, "score": score, "message": message, "tests": tests}
+
+
+def _within(text: str, size: int) -> str:
+    """In JSON, one character may take twelve bytes."""
+    text = text[:MAX_OUTPUT]
+    return text if len(json.dumps(text)) <= size else text[: size // 12]

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from headwork.platforms.bundle import IN_OTTER_ZIP
+from headwork.platforms.bundle import IN_OTTER_ZIP, closed_to_others
 
 HANDED_IN, RESULT = "handed_in", "results/headwork.json"
 # In a new process, so that the bundle's own engine grades even where another is installed.
@@ -29,10 +29,8 @@ def put_aside(root: Path, keep: tuple[str, ...] = ()) -> None:
             shutil.move(path, aside / path.name)
 
 
-def grade_handed_in(root: Path) -> None:
-    """Grade the files that were put aside, and write ``RESULT``."""
-    # Without Landlock, file modes are all that keep an unprivileged process out.
-    for folder in ("source", "results"):
-        (root / folder).chmod(0o700)
-    paths = root / "source" / IN_OTTER_ZIP, root / HANDED_IN, root / RESULT
-    subprocess.run([sys.executable, "-P", "-c", _GRADE, *paths], check=True, cwd=root)
+def grade_handed_in(root: Path, folder: str = HANDED_IN) -> None:
+    """Grade the files that were put aside, or those in ``folder``, and write ``RESULT``."""
+    paths = root / "source" / IN_OTTER_ZIP, root / folder, root / RESULT
+    with closed_to_others(root):
+        subprocess.run([sys.executable, "-P", "-c", _GRADE, *paths], check=True, cwd=root)

@@ -30,9 +30,13 @@ from headwork.platforms.gradescope import main
 if __name__ == "__main__":
     main(source.parent)
 '''
+# Steps of Otter's setup.sh that we leave out. The first has conda solve the environment again, over
+# what pip has pinned. The second downloads a browser, for PDF files that we never make.
+_UNWANTED_STEPS = ("nb_conda_kernels", "playwright")
 _VERIFY = """
 # A failed install must fail the build, and not every submission.
-mamba run -n otter-env python -c "import ipykernel, landlockpy, msgspec, otter, pytest, torch"
+mamba run -n otter-env python -c \\
+    "import ipykernel, landlockpy, msgspec, otter, pytest, seccompy, torch"
 """
 
 
@@ -65,5 +69,11 @@ def autograder_zip(assignment: Assignment, seed: int, home: str = "/autograder")
         with zipfile.ZipFile("autograder.zip") as made:
             files = {name: made.read(name) for name in sorted(made.namelist())}
     files["run_otter.py"] = _RUN_OTTER.encode()
-    files["setup.sh"] += _VERIFY.encode()
+    files["setup.sh"] = _setup(files["setup.sh"].decode()).encode()
     return zipped(files)
+
+
+def _setup(otters: str) -> str:
+    lines = otters.splitlines(keepends=True)
+    kept = [line for line in lines if not any(step in line for step in _UNWANTED_STEPS)]
+    return "".join(kept) + _VERIFY

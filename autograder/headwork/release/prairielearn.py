@@ -10,7 +10,9 @@ from headwork.platforms.bundle import FOLDER
 from headwork.release.bundle import bundle_files
 from headwork.release.requirements import platform_requirements
 
-TIMEOUT_SECONDS = 300
+# The grader stops itself after 480 s and keeps what was earned. PrairieLearn would keep nothing.
+TIMEOUT_SECONDS = 570
+UPLOAD_MB = 5  # PrairieLearn's server refuses a larger answer before any grader sees it
 _RUN = f'''\
 """PrairieLearn runs this as /grade/tests/run.py."""
 
@@ -31,6 +33,8 @@ _QUESTION = """\
   <p>Download <pl-file-download file-name="student.zip"></pl-file-download>, unpack it and open
   <code>handout.html</code>. Then upload your script, your notebook, or the zip file that
   <code>python -m headwork pack</code> makes.</p>
+  <p>Your files may take {megabytes} MB in all. If your notebook is larger, clear its outputs and
+  save it first. Leave out data sets and saved models: only your code is graded.</p>
   <pl-file-upload optional-file-patterns="*.py,*.ipynb,*.zip"></pl-file-upload>
 </pl-question-panel>
 
@@ -40,7 +44,8 @@ _QUESTION = """\
 </pl-submission-panel>
 """
 _DOCKERFILE = """\
-FROM python:{}.{}-slim
+# PrairieLearn's machines run only this platform, whatever machine builds the image.
+FROM --platform=linux/amd64 python:{}.{}-slim
 COPY requirements.txt /
 RUN pip install --no-cache-dir -r /requirements.txt
 """
@@ -64,9 +69,10 @@ def question_files(
             "timeout": TIMEOUT_SECONDS,
         },
     }
+    title = html.escape(assignment.manifest.title)
     texts = {
         "info.json": json.dumps(info, indent=2) + "\n",
-        "question.html": _QUESTION.format(title=html.escape(assignment.manifest.title)),
+        "question.html": _QUESTION.format(title=title, megabytes=UPLOAD_MB),
         "tests/run.py": _RUN,
         "image/Dockerfile": _DOCKERFILE.format(*sys.version_info),
         "image/requirements.txt": platform_requirements(),
