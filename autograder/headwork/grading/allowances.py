@@ -77,7 +77,11 @@ def corrected(actual: Any, expected: Any, faults: set[Fault]) -> Any:
         return {key: corrected(actual[key], expected[key], faults) for key in actual}
     if type(expected) in (int, bool, list) and type(actual) is not type(expected):
         plain = actual.tolist() if isinstance(actual, Tensor) else actual
-        if isinstance(plain, int | float | list) and not _has_tensors(expected) and plain == expected:
+        if (
+            isinstance(plain, int | float | list)
+            and not _has_tensors(expected)
+            and plain == expected
+        ):
             faults.add(Fault.DTYPE)
             return expected
     elif type(expected) is float and type(actual) is float:

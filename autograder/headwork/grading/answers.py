@@ -70,7 +70,9 @@ class LiveAnswers:
             raise UserError(f"{self._solution.path} does not load ({error!r}); fix it.") from error
         self.outputs: dict[str, bytes] = {}
         self.symptoms = [
-            Symptom(m.exercise, m.name, m.diagnosis, m.telltale, dict(m.when), m.evidence, m.edge_case)
+            Symptom(
+                m.exercise, m.name, m.diagnosis, m.telltale, dict(m.when), m.evidence, m.edge_case
+            )
             for m in self._mistakes.values()
         ]
         self.given = [unit.digest for unit in units_of(program_of(assignment.starter, "starter"))]

@@ -77,17 +77,19 @@ class Diagnostician:
         if alike and not symptom.when:
             return 2 * sum(alike) >= len(alike)
         # It would leave the plain cases right. Code that fails those too has another fault.
-        return bool(alike) or any(f.passed and not f.case.mark.supporting for f in findings) or (
-            not any(finding.exchanges[-1].key for finding in failed if finding.exchanges)
+        return (
+            bool(alike)
+            or any(f.passed and not f.case.mark.supporting for f in findings)
+            or (not any(finding.exchanges[-1].key for finding in failed if finding.exchanges))
         )
 
     def _adds_to(self, named: list[Symptom], symptom: Symptom, findings: Sequence[Finding]) -> bool:
         if not named:
             return True
         if symptom.when:
-            return all(each.when and not each.when.keys() & symptom.when.keys() for each in named) and (
-                all(each.telltale == symptom.telltale for each in named)
-            )
+            return all(
+                each.when and not each.when.keys() & symptom.when.keys() for each in named
+            ) and (all(each.telltale == symptom.telltale for each in named))
         return any(
             self._compare(symptom, finding) and not any(self._compare(n, finding) for n in named)
             for finding in findings

@@ -110,7 +110,11 @@ class Examiner:
         except _Fault as fault:
             status, failure = Status.GRADER_FAULT, f"The grader failed: {fault}"
         except (AssertionError, pytest.fail.Exception) as error:
-            status, failure, sketch = Status.FAILED, error.with_traceback(None), _sketch(check.output)
+            status, failure, sketch = (
+                Status.FAILED,
+                error.with_traceback(None),
+                _sketch(check.output),
+            )
         except Exception as error:
             status, failure = self._blame(case, ask, error)
         evidence = str(failure)

@@ -41,7 +41,9 @@ class Failure:
         exchanges = finding.exchanges[-1:] if finding.tolerance else finding.exchanges
         calls, reference = exchanges[-1].reply.calls if exchanges else (), self.written.reference
         if reference and len(exchanges) == 1 and calls and not exchanges[0].reply.data:
-            calls = reference.calls(self.written.exercise, exchanges[0]) if finding.tolerance else ()
+            calls = (
+                reference.calls(self.written.exercise, exchanges[0]) if finding.tolerance else ()
+            )
         direct = len(exchanges) == len(calls) == 1 and calls[0].part == WHOLE
         return Screen(finding, exchanges, direct)
 
@@ -92,20 +94,31 @@ class Finder:
                 for line, mended in typos.with_sound_syntax(program, broken):
                     versions.append((mended, _slip(broken, line, Kind.SYNTAX)))
         for version, slip in versions:
-            if replace(failure, written=replace(written, program=version)).first_failure(()) is None:
+            if (
+                replace(failure, written=replace(written, program=version)).first_failure(())
+                is None
+            ):
                 return (slip,)
         return ()
 
     def _searched(self, failure: Failure) -> tuple[Slip, ...]:
         written, findings = failure.written, failure.findings
         most_growth = written.most_growth(findings)
-        if not written.units or most_growth < 0 or any(u.statement.stub for u in written.units[:1] if not u.owner):
+        if (
+            not written.units
+            or most_growth < 0
+            or any(u.statement.stub for u in written.units[:1] if not u.owner)
+        ):
             return ()
         program = failure.program
         # All that the outcome depends on, so that it never matters who was graded first.
         key = (
             *(written.exercise, failure.stand_ins, failure.examiner.seed, most_growth),
-            (tuple(failure.hints), tuple(program.helpers), tuple(map(plain_text, program.everything()))),
+            (
+                tuple(failure.hints),
+                tuple(program.helpers),
+                tuple(map(plain_text, program.everything())),
+            ),
             tuple((unit.text, unit.docstring) for unit in written.units),
             tuple((f.status, f.bounds, *map(_outline, f.exchanges)) for f in findings),
         )
@@ -145,7 +158,9 @@ def _outline(exchange: Exchange) -> tuple[int, ...]:
 def _slip(statement: Statement, line: int, kind: Kind, missing: bool = False) -> Slip:
     file, cell = statement.file_and_cell
     source = statement.source.split("\n")[line - statement.line].strip()
-    return Slip(line=line, cell=cell, file=file, source=source[:300], kind=kind.value, missing=missing)
+    return Slip(
+        line=line, cell=cell, file=file, source=source[:300], kind=kind.value, missing=missing
+    )
 
 
 def can_be_searched(findings: Sequence[Finding]) -> bool:

@@ -12,7 +12,9 @@ Attempted = Callable[[Sequence[Finding]], bool]
 """Whether these tests show a real attempt, so that supporting tests count without any other."""
 
 
-def score(exercise: Exercise, sitting: Sitting, attempted: Attempted | None = None) -> ExerciseResult:
+def score(
+    exercise: Exercise, sitting: Sitting, attempted: Attempted | None = None
+) -> ExerciseResult:
     findings, status = sitting.findings, _status(sitting)
     verdicts = verdicts_of(exercise, findings, attempted)
     sketch = next((finding.sketch for finding in findings if finding.sketch), None)

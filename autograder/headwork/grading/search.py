@@ -128,7 +128,9 @@ class Search:
         waiting = self._new(units, itertools.takewhile(lambda each: each.cost <= limit, ranked))
         return _Level(units, screen, before, right - worked_out(trace.functions), waiting, first)
 
-    def _new(self, units: list[Unit], ranked: Iterator[Candidate]) -> Iterator[tuple[Candidate, str]]:
+    def _new(
+        self, units: list[Unit], ranked: Iterator[Candidate]
+    ) -> Iterator[tuple[Candidate, str]]:
         texts = self._key(units)
         for candidate in ranked:
             key = (*texts[: candidate.unit], candidate.text, *texts[candidate.unit + 1 :])
@@ -173,7 +175,9 @@ class Search:
                 break
             _, lead, screen = level.leads.pop(0)
             # Its neighbours at the same place have most likely done the same.
-            level.leads = [(c + 1.5 * (o.edit.node is lead.edit.node), o, s) for c, o, s in level.leads]
+            level.leads = [
+                (c + 1.5 * (o.edit.node is lead.edit.node), o, s) for c, o, s in level.leads
+            ]
             level.leads.sort(key=lambda lead: lead[0])
             units = _applied(level.units, lead)
             second = self._level(units, screen, self._measure(screen, units), lead)
@@ -235,7 +239,10 @@ class Search:
         inside = one.start <= edit.at <= one.start + len(one.text)
         shift = (len(one.text) - (one.end - one.start)) * (edit.at > one.start)
         at = one.at if inside else edit.at - shift
-        repairs = [(one.at, one.kind, one.missing), (at, edit.kind, edit.missing or inside and one.missing)]
+        repairs = [
+            (one.at, one.kind, one.missing),
+            (at, edit.kind, edit.missing or (inside and one.missing)),
+        ]
         return sorted(Repair(first.unit, *each) for each in repairs)
 
 

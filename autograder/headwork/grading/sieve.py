@@ -79,9 +79,13 @@ class Sieve:
         self.work += REQUEST_WORK + sum(min(max(each.work, 100), 10**6) for each in found)
         return found
 
-    def survey(self, screen: Screen, code: tuple[Code, ...], loops: bool, values: bool) -> Trace | None:
+    def survey(
+        self, screen: Screen, code: tuple[Code, ...], loops: bool, values: bool
+    ) -> Trace | None:
         statements = 600 if loops else 10**6
-        trace = self._ask(Survey(screen.probes, self._request.forbidden, code, statements, values), _TRACE)
+        trace = self._ask(
+            Survey(screen.probes, self._request.forbidden, code, statements, values), _TRACE
+        )
         self.work += SURVEY_WORK
         return trace if trace and len(trace.functions) == len(code) else None
 
@@ -116,7 +120,9 @@ class Sieve:
         if self._stop() or self._failures >= MAX_FAILURES:
             raise Exhausted
         reply, _ = self._runner.run(request, SECONDS)
-        if reply.ending is Ending.RETURNED and (decoder is _ATTEMPTS or len(reply.data) <= MAX_TRACE):
+        if reply.ending is Ending.RETURNED and (
+            decoder is _ATTEMPTS or len(reply.data) <= MAX_TRACE
+        ):
             try:
                 return decoder.decode(reply.data)
             except (MsgspecError, RecursionError, UnicodeError):
@@ -132,12 +138,16 @@ def _nearness(actual: Any, expected: Any) -> float:
         if actual.shape != expected.shape or not expected.numel():
             return 0.1 * (actual.dim() == expected.dim())
         close = torch.isclose(actual.float(), expected.float(), 1e-3, 1e-4)
-        return 0.25 + 0.15 * (actual.dtype == expected.dtype) + 0.6 * int(close.sum()) / close.numel()
+        return (
+            0.25 + 0.15 * (actual.dtype == expected.dtype) + 0.6 * int(close.sum()) / close.numel()
+        )
     if isinstance(expected, dict) and isinstance(actual, dict):
         actual, expected = list(actual.values()), list(expected.values())
     if isinstance(expected, list) and isinstance(actual, list):
         pairs = list(zip(actual[:12], expected[:12], strict=False))
-        alike = sum(_nearness(*pair) for pair in pairs) / min(max(len(actual), len(expected), 1), 12)
+        alike = sum(_nearness(*pair) for pair in pairs) / min(
+            max(len(actual), len(expected), 1), 12
+        )
         return 0.05 + 0.25 * (len(actual) == len(expected)) + 0.7 * alike
     if type(actual) is not type(expected) or isinstance(expected, Tensor):
         return 0

@@ -44,7 +44,11 @@ class Run:
 
 class Grading:
     def __init__(
-        self, grader: "Grader", program: Program, names: Sequence[str], namespace: dict[str, Any] | None
+        self,
+        grader: "Grader",
+        program: Program,
+        names: Sequence[str],
+        namespace: dict[str, Any] | None,
     ) -> None:
         self._grader, self._assignment, self._program = grader, grader.assignment, program
         self._loading = Loading(program)
@@ -86,10 +90,14 @@ class Grading:
     ) -> dict[str, Run]:
         """All public tests come first, so that nothing they show can come from a hidden one."""
         grader = self._grader
-        runs = {n: Run(Sitting(self._assignment, n, runner, thorough=True), stand_ins) for n in names}
+        runs = {
+            n: Run(Sitting(self._assignment, n, runner, thorough=True), stand_ins) for n in names
+        }
         for hidden in (False,) if grader.public_only else (False, True):
             for name, run in runs.items():
-                run.sitting.take(grader.examiner, [c for c in grader.cases[name] if c.hidden == hidden])
+                run.sitting.take(
+                    grader.examiner, [c for c in grader.cases[name] if c.hidden == hidden]
+                )
                 # A student's own check also names mistakes that only hidden tests would catch.
                 if grader.public_only or not run.sitting.passed:
                     self._diagnose(run, runner, hidden)
@@ -118,7 +126,9 @@ class Grading:
         early = {diagnosis.mistake: diagnosis for diagnosis, _ in run.diagnoses}
         # What was said early stands, or its going would tell of the hidden tests.
         found += [each for each in early.values() if each.mistake not in {f.mistake for f in found}]
-        run.diagnoses = [(early.get(f.mistake, f), hidden and f.mistake not in early) for f in found]
+        run.diagnoses = [
+            (early.get(f.mistake, f), hidden and f.mistake not in early) for f in found
+        ]
 
     def _blockers(self, name: str) -> tuple[str, ...]:
         return tuple(used for used in self._assignment.used_by(name) if used in self._failed)
@@ -177,11 +187,17 @@ class Grading:
         if second := self._second.get(name):
             result = _better_of(result, self._scored(name, second), self._blockers(name))
         elif self._blockers(name) and self._is_begun(name):
-            return replace(result, waits_for=self._blockers(name), diagnosis=None, mistake=None, clues=())
+            return replace(
+                result, waits_for=self._blockers(name), diagnosis=None, mistake=None, clues=()
+            )
         return result if result.passed else self._with_code(result)
 
     def _scored(self, name: str, run: Run) -> ExerciseResult:
-        exercise, written, findings = self._assignment.exercises[name], self._written[name], run.sitting.findings
+        exercise, written, findings = (
+            self._assignment.exercises[name],
+            self._written[name],
+            run.sitting.findings,
+        )
 
         def attempted(shown: Sequence[Finding]) -> bool:
             return not written.is_little and not written.returns_filler(shown)
@@ -210,7 +226,9 @@ class Grading:
         reason = definition and (definition.syntax_error or self._loading.skipped.get(definition))
         if not reason and not result.slips and (definition is None or definition.stub):
             return result
-        tests = [replace(t, status=Status.CRASHED, evidence=reason or t.evidence) for t in result.tests]
+        tests = [
+            replace(t, status=Status.CRASHED, evidence=reason or t.evidence) for t in result.tests
+        ]
         return replace(result, status=Status.CRASHED, tests=tuple(tests))
 
     def _with_code(self, result: ExerciseResult) -> ExerciseResult:

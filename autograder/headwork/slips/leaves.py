@@ -21,23 +21,26 @@ from headwork.slips.view import (
 from headwork.slips.vocabulary import Vocabulary
 from headwork.trace import Sort, Value
 
-TAKE_AXES = """transpose permute unsqueeze squeeze flatten unflatten size softmax log_softmax sum
-    mean var std cumsum argmax argmin gather scatter scatter_ any all movedim swapaxes cat stack amax
-    amin logsumexp flip argsort select unbind""".split()
+_ON_AXES = """transpose permute unsqueeze squeeze flatten unflatten size softmax log_softmax sum
+    mean var std cumsum argmax argmin gather scatter scatter_ any all movedim swapaxes cat stack
+    amax amin logsumexp flip argsort select unbind"""
+TAKE_AXES = _ON_AXES.split()
+# People take one of a group for another.
 _RIVALS = """
-    min max, amin amax, argmin argmax, minimum maximum, max argmax amax, min argmin amin, tril triu,
-    sin cos, sum mean, any all, softmax log_softmax sigmoid, zeros ones full empty, var std,
-    zeros_like ones_like, new_zeros new_ones, relu gelu tanh sigmoid silu, int round float,
-    floor ceil round, startswith endswith, view reshape, permute transpose, reshape permute,
-    append extend add insert update, pop remove discard, cat stack, gather scatter, sqrt rsqrt square,
-    exp log log2 log10, rand randn, rand_like randn_like, squeeze unsqueeze, eq ne, lt le gt ge,
-    logical_and logical_or, sort argsort, sorted reversed list, sort reverse, train eval, upper lower,
-    strip lstrip rstrip removeprefix removesuffix, find rfind index, split chunk, len sum max,
-    repeat expand repeat_interleave tile, matmul mm bmm mul dot, cross_entropy nll_loss, Tensor tensor,
-    values indices, keys values items, T mT, weight bias, item tolist, cumsum sum cumprod, set list tuple,
+    min max, amin amax, argmin argmax, minimum maximum, max argmax amax, min argmin amin,
+    tril triu, sin cos, sum mean, any all, softmax log_softmax sigmoid, zeros ones full empty,
+    var std, zeros_like ones_like, new_zeros new_ones, relu gelu tanh sigmoid silu,
+    int round float, floor ceil round, startswith endswith, view reshape, permute transpose,
+    reshape permute, append extend add insert update, pop remove discard, cat stack,
+    gather scatter, sqrt rsqrt square, exp log log2 log10, rand randn, rand_like randn_like,
+    squeeze unsqueeze, eq ne, lt le gt ge, logical_and logical_or, sort argsort,
+    sorted reversed list, sort reverse, train eval, upper lower, find rfind index, split chunk,
+    strip lstrip rstrip removeprefix removesuffix, len sum max, matmul mm bmm mul dot,
+    repeat expand repeat_interleave tile, cross_entropy nll_loss, Tensor tensor, values indices,
+    keys values items, T mT, weight bias, item tolist, cumsum sum cumprod, set list tuple,
     detach clone, clamp_min clamp_max, float long bool double int, range enumerate, shape size,
-    choice choices sample, randint randrange, float32 float64 long bool int32, start end,
-    ValueError TypeError KeyError IndexError RuntimeError Exception AssertionError, numel dim
+    choice choices sample, randint randrange, float32 float64 long bool int32, numel dim,
+    ValueError TypeError KeyError IndexError RuntimeError Exception AssertionError
 """
 _GROUPS = [group.split() for group in _RIVALS.split(",")]
 _DTYPES = {"float", "long", "bool", "double", "int", "float32", "float64", "int32", "Tensor"}
@@ -157,7 +160,7 @@ def _other_words(view: View, node: Any, words: Vocabulary) -> Iterator[Edit]:
         others[word[:-1] if word.endswith("_") else f"{word}_"] = 3 if word.endswith("_") else 6
     if words.crash and isinstance(node, ast.Attribute):
         close = difflib.get_close_matches(word, words.crash.near, 4, 0.5)
-        others |= {other: 3.0 for other in close}
+        others |= dict.fromkeys(close, 3.0)
     prefix = view.source(node).removesuffix(word)
     for other, cost in others.items():
         if other != word:
@@ -166,7 +169,9 @@ def _other_words(view: View, node: Any, words: Vocabulary) -> Iterator[Edit]:
     if isinstance(node, ast.Attribute) and view.sort(node.value) is Sort.PACKAGE:
         for other in {"torch", "math", "F"} - {view.source(node.value)}:
             if words.crash and view.is_callee(node):
-                yield view.replacing(node, f"{package(view, other)}.{word.lower()}", 5, Kind.FUNCTION)
+                yield view.replacing(
+                    node, f"{package(view, other)}.{word.lower()}", 5, Kind.FUNCTION
+                )
 
 
 def _other_variables(view: View, node: Any, words: Vocabulary) -> Iterator[Edit]:
@@ -175,7 +180,9 @@ def _other_variables(view: View, node: Any, words: Vocabulary) -> Iterator[Edit]
     if isinstance(node.ctx, ast.Store):
         statement = view.statement_of(node)
         names = [name for name in variables if name in view.locals and name != own]
-        alike = sort_of(values or view.values(statement.value) if hasattr(statement, "value") else [])
+        alike = sort_of(
+            values or view.values(statement.value) if hasattr(statement, "value") else []
+        )
         for name in names:
             cost = 4 if own in words.unused | {"_"} else 5.5
             cost += 1.5 * (sort_of(variables[name]) is not alike) * (own != "_")

@@ -12,21 +12,21 @@ from headwork.slips.vocabulary import Vocabulary
 from headwork.trace import Sort
 
 SIGNS: dict[type, str] = {
-    **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%"},
-    **{ast.Pow: "**", ast.MatMult: "@", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^"},
-    **{ast.LShift: "<<", ast.RShift: ">>", ast.And: "and", ast.Or: "or"},
-    **{ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="},
-    **{ast.Is: "is", ast.IsNot: "is not", ast.In: "in", ast.NotIn: "not in"},
+    ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%",
+    ast.Pow: "**", ast.MatMult: "@", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^",
+    ast.LShift: "<<", ast.RShift: ">>", ast.And: "and", ast.Or: "or",
+    ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!=",
+    ast.Is: "is", ast.IsNot: "is not", ast.In: "in", ast.NotIn: "not in",
 }
 # For each operator, those that were meant instead, the likeliest first.
 MEANT = {
     sign: others.split(",")
     for sign, others in {
-        **{"+": "-,*,|", "-": "+,/", "*": "/,@,+,**,//,&", "/": "//,*,-,%", "//": "/,%,*"},
-        **{"%": "//,-", "**": "*", "@": "*", "&": "|", "|": "&", "^": "**,|,&", "<<": ">>"},
-        **{">>": "<<", "and": "or,&", "or": "and,|", "<": "<=,>,>=,!=,==", "<=": "<,>=,>,==,!="},
-        **{">": ">=,<,<=,!=,==", ">=": ">,<=,<,==,!=", "==": "!=,>=,<=,>,<,in", "is": "is not,=="},
-        **{"!=": "==,<,>,>=,<=,not in", "is not": "is,!=", "in": "not in,==", "not in": "in,!="},
+        "+": "-,*,|", "-": "+,/", "*": "/,@,+,**,//,&", "/": "//,*,-,%", "//": "/,%,*",
+        "%": "//,-", "**": "*", "@": "*", "&": "|", "|": "&", "^": "**,|,&", "<<": ">>",
+        ">>": "<<", "and": "or,&", "or": "and,|", "<": "<=,>,>=,!=,==", "<=": "<,>=,>,==,!=",
+        ">": ">=,<,<=,!=,==", ">=": ">,<=,<,==,!=", "==": "!=,>=,<=,>,<,in", "is": "is not,==",
+        "!=": "==,<,>,>=,<=,not in", "is not": "is,!=", "in": "not in,==", "not in": "in,!=",
     }.items()
 }
 _REDUCE = "sum mean var std max min amax amin any all argmax argmin logsumexp norm"
@@ -170,10 +170,14 @@ def _subscripts(view: View, node: ast.Subscript) -> Iterator[Edit]:
     if isinstance(node.ctx, ast.Load):
         yield view.replacing(node, value, 4.2, Kind.INDEX)
         yield view.replacing(node, f"{value}({view.source(index)})", 6, Kind.SYNTAX)
-        yield view.replacing(node, view.source(index), 6.5, Kind.EXTRA) if view.is_loaded(
-            index
-        ) else view.replacing(node, f"{value}[:]", 7, Kind.INDEX)
-    parts = list(map(view.source, index.elts)) if isinstance(index, ast.Tuple) else [view.source(index)]
+        yield (
+            view.replacing(node, view.source(index), 6.5, Kind.EXTRA)
+            if view.is_loaded(index)
+            else view.replacing(node, f"{value}[:]", 7, Kind.INDEX)
+        )
+    parts = (
+        list(map(view.source, index.elts)) if isinstance(index, ast.Tuple) else [view.source(index)]
+    )
     options: list[tuple[float, list[str]]] = []
     tensor = view.sort(node.value) in TENSORS
     for place in range(len(parts) + 1) if tensor else ():
@@ -193,7 +197,13 @@ def _subscripts(view: View, node: ast.Subscript) -> Iterator[Edit]:
 
 def _slices(view: View, node: ast.Slice) -> Iterator[Edit]:
     lower, upper, step = (view.source(p) if p else "" for p in (node.lower, node.upper, node.step))
-    options = [(4, upper, lower), (4.2, "", upper), (4.2, lower, ""), (3.8, "1", ""), (3.8, "", "-1")]
+    options = [
+        (4, upper, lower),
+        (4.2, "", upper),
+        (4.2, lower, ""),
+        (3.8, "1", ""),
+        (3.8, "", "-1"),
+    ]
     names = named(view.variables(node), Sort.INT)
     bounds = [(4.0, "1"), (4.0, "-1"), *((4.4 + crowd(len(names)), name) for name in names)]
     for cost, bound in bounds:
@@ -210,7 +220,7 @@ def _slices(view: View, node: ast.Slice) -> Iterator[Edit]:
 def _elements(view: View, node: Any) -> Iterator[Edit]:
     parts = list(map(view.source, node.elts))
     opening = view.source(node)[0]
-    bare = isinstance(node, ast.Tuple) and view.span(node) [0] == view.span(node.elts[0])[0]
+    bare = isinstance(node, ast.Tuple) and view.span(node)[0] == view.span(node.elts[0])[0]
     pattern = "{}," if bare else {"(": "({},)", "[": "[{}]", "{": "{{{}}}"}.get(opening, "{},")
     options = [(3.6, Kind.ORDER, each) for each in _swaps(parts)] if len(parts) < 7 else []
     for place, element in enumerate(node.elts):
@@ -269,8 +279,11 @@ def _arguments(view: View, node: ast.Call, words: Vocabulary) -> Iterator[Edit]:
     name, variables = callee_of(node), view.variables(node)
     given, keywords = list(map(view.source, node.args)), list(map(view.source, node.keywords))
     taken = {keyword.arg for keyword in node.keywords}
-    options = [(3.4 + crowd(len(given)), Kind.ORDER, each + keywords) for each in _swaps(given[:6] + [])
-               if len(given) <= 6]
+    options = [
+        (3.4 + crowd(len(given)), Kind.ORDER, each + keywords)
+        for each in _swaps(given[:6] + [])
+        if len(given) <= 6
+    ]
     for place in range(len(everything := given + keywords)):
         rest = everything[:place] + everything[place + 1 :]
         options.append((3.8 if place >= len(given) - 1 else 4.8, Kind.ARGUMENT, rest))

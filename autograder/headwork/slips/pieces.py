@@ -152,7 +152,9 @@ class _Borrowed:
             for piece, doubt in self._statements:
                 theirs = sum(isinstance(each, LOOPS) for each in source.around(piece))
                 cost = 4.4 + doubt + 1.2 * abs(depth - theirs)
-                cost += 2.5 * abs(progress - source.statements.index(piece) / len(source.statements))
+                cost += 2.5 * abs(
+                    progress - source.statements.index(piece) / len(source.statements)
+                )
                 cost -= 0.7 * self._follows(piece, statement, after)
                 for guess, text in self._rendered(piece, variables) if cost < MAX_COST else ():
                     yield view.inserting(statement, after, text, cost + guess)
@@ -263,7 +265,9 @@ def _distance(theirs: Sequence[Value], mine: Sequence[Value]) -> float:
     return 1.2 if theirs[0].shape == mine[0].shape and first is not Sort.INT else 1.9
 
 
-def _free_names(node: ast.AST, hole: Any, bound: frozenset[str] = frozenset()) -> Iterator[ast.Name]:
+def _free_names(
+    node: ast.AST, hole: Any, bound: frozenset[str] = frozenset()
+) -> Iterator[ast.Name]:
     if node is hole or isinstance(node, ast.JoinedStr):
         return
     if isinstance(node, ast.Name) and node.id not in bound:
@@ -281,8 +285,11 @@ def _operands(source: View, piece: Any) -> list[tuple[int, Any]]:
     """What a piece works on, and what those work on in turn."""
 
     def direct(node: Any) -> list[Any]:
-        parts = [getattr(n, "value", n) if source.is_callee(n) or isinstance(n, ast.Starred) else n
-                 for n in ast.iter_child_nodes(node) if isinstance(n, ast.expr)]
+        parts = [
+            getattr(n, "value", n) if source.is_callee(n) or isinstance(n, ast.Starred) else n
+            for n in ast.iter_child_nodes(node)
+            if isinstance(n, ast.expr)
+        ]
         data = (p for p in parts if source.is_loaded(p) and not isinstance(p, ast.Constant))
         return [part for part in data if source.sort(part) not in (None, Sort.PACKAGE, Sort.MODULE)]
 

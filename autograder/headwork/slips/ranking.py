@@ -63,7 +63,10 @@ def worked_out(functions: Sequence[Watched]) -> set[str]:
     return {
         value.digest
         for watched in functions
-        for values in (*watched.values.values(), *(v for s in watched.scopes.values() for v in s.values()))
+        for values in (
+            *watched.values.values(),
+            *(v for s in watched.scopes.values() for v in s.values()),
+        )
         for value in values
         if value.rare
     }
@@ -87,7 +90,9 @@ def candidates(units: Sequence[Unit], evidence: Evidence, right: set[str]) -> li
             key = number, edit.start, edit.end, edit.text
             if key not in found or cost < found[key].cost:
                 found[key] = Candidate(cost, number, edit, view)
-    return sorted(found.values(), key=lambda c: (round(c.cost, 3), c.unit, c.edit.start, c.edit.text))
+    return sorted(
+        found.values(), key=lambda c: (round(c.cost, 3), c.unit, c.edit.start, c.edit.text)
+    )
 
 
 def _edits(
@@ -185,7 +190,9 @@ class _Aim:
             if flows or (self._is_right(value) and not isinstance(value, ast.Name)):
                 vouched |= used
             elif self._right and digests(view.values(value), rare=True):
-                inputs = [n for n in ast.walk(value) if isinstance(n, ast.Name) and n in view.number]
+                inputs = [
+                    n for n in ast.walk(value) if isinstance(n, ast.Name) and n in view.number
+                ]
                 rare = [n for n in inputs if digests(view.values(n), rare=True)]
                 if rare and not self._is_right(value):
                     self._costs[statement] += -0.8 if all(map(self._is_right, rare)) else 0.3

@@ -83,7 +83,9 @@ def _rewrites(view: View, node: Any) -> Iterator[Edit]:
             options += [(c + 1, Kind.FLOW, t) for c, t in _returns(view, node, False)]
         case ast.If() | ast.While():
             yield from _keywords(view, node)
-            yield from (view.replacing(node.test, t, 5.4, Kind.CONDITION) for t in ("True", "False"))
+            yield from (
+                view.replacing(node.test, t, 5.4, Kind.CONDITION) for t in ("True", "False")
+            )
     for cost, kind, changed in options:
         yield view.replacing(node, changed, cost, kind)
 
@@ -183,16 +185,26 @@ def _updates(view: View, node: Any, after: bool) -> Iterator[tuple[float, str]]:
     if not loops:
         return
     variables = view.after(node) if after else view.variables(node)
-    inside = {n.id for n in ast.walk(loops[-1]) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    inside = {
+        n.id
+        for n in ast.walk(loops[-1])
+        if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
+    }
     fresh = [name for name in variables if name in inside]
     stale = sorted(view.locals & variables.keys() - _changed_in(view, loops[0]) - {"self"})
     last = after and node is view.block_of(node)[-1]
     for name in stale:
         sort = sort_of(variables[name])
-        first = next((s for s in view.statements if f"{name} = " in view.source(s).partition("\n")[0]), None)
-        blank = first and not any(isinstance(n, ast.Name) for n in ast.walk(getattr(first, "value", first)))
+        first = next(
+            (s for s in view.statements if f"{name} = " in view.source(s).partition("\n")[0]), None
+        )
+        blank = first and not any(
+            isinstance(n, ast.Name) for n in ast.walk(getattr(first, "value", first))
+        )
         cost = 4 + 1.2 * (not blank) + 1.0 * (not first) + 0.5 * (not last) + crowd(len(fresh))
-        forms = {Sort.LIST: ["{}.append({})", "{}.remove({})"], Sort.SET: ["{}.add({})"]}.get(sort, [])  # type: ignore[arg-type]
+        forms = {Sort.LIST: ["{}.append({})", "{}.remove({})"], Sort.SET: ["{}.add({})"]}.get(
+            sort, []
+        )  # type: ignore[arg-type]
         for other in fresh:
             related = (sort, sort_of(variables[other]))
             if related[0] is related[1] or Sort.NONE in related or {*related} <= {*NUMBERS}:

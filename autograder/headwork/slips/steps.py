@@ -171,7 +171,9 @@ def _with_variable(sort: Sort, other: Sort) -> list[tuple[float, str]]:
     if sort is other and sort in (Sort.LIST, Sort.STR, Sort.TUPLE):
         return _table("4.4 □ + ◇; ◇ + □")
     if sort is Sort.LIST and other in (Sort.INT, Sort.STR):
-        return _table("4.6 □ + [◇]\n5.2 [◇] + □" + "\n5.0 □[:◇]\n5.6 □[◇:]; □ * ◇" * (other is Sort.INT))
+        return _table(
+            "4.6 □ + [◇]\n5.2 [◇] + □" + "\n5.0 □[:◇]\n5.6 □[◇:]; □ * ◇" * (other is Sort.INT)
+        )
     if sort is Sort.BOOL and other is Sort.BOOL:
         return _table("4.4 □ and ◇; □ or ◇\n5.2 □ and not ◇")
     return _table("5.6 ◇[□]") if other is Sort.DICT and sort not in TENSORS else []

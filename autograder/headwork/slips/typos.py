@@ -11,7 +11,14 @@ from headwork.slips.units import parsed
 
 MAX_REPAIRS = 12
 _SWAPS = {"=": ["=="], "==": ["="], "=>": [">="], "=<": ["<="], "&&": ["and"], "||": ["or"]}
-_SWAPS |= {"!": ["not "], "else if": ["elif"], ")": ["]", ""], "]": [")", ""], "(": [""], ";": [":"]}
+_SWAPS |= {
+    "!": ["not "],
+    "else if": ["elif"],
+    ")": ["]", ""],
+    "]": [")", ""],
+    "(": [""],
+    ";": [":"],
+}
 _PARTS = re.compile(r"else if|[=<>!&|]+|\w+|\S")
 
 

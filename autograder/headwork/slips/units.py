@@ -149,7 +149,8 @@ def _parts(node: ast.stmt) -> Iterator[tuple[str | None, ast.stmt]]:
     if isinstance(node, ast.ClassDef):
         yield from ((node.name, each) for each in node.body if isinstance(each, ast.FunctionDef))
     elif isinstance(node, ast.FunctionDef) or (
-        isinstance(node, ast.Assign) and all(isinstance(t, ast.Name | ast.Tuple) for t in node.targets)
+        isinstance(node, ast.Assign)
+        and all(isinstance(t, ast.Name | ast.Tuple) for t in node.targets)
     ):
         yield None, node
 

@@ -70,8 +70,12 @@ class View:
         text = lines.replace("\n", f"\n{indent}")
         start, end = self.span(beside)
         if after:
-            return Edit(cost, Kind.FORGOTTEN, beside, end, end, f"\n{indent}{text}", end, True, True)
-        return Edit(cost, Kind.FORGOTTEN, beside, start, start, f"{text}\n{indent}", start, True, True)
+            return Edit(
+                cost, Kind.FORGOTTEN, beside, end, end, f"\n{indent}{text}", end, True, True
+            )
+        return Edit(
+            cost, Kind.FORGOTTEN, beside, start, start, f"{text}\n{indent}", start, True, True
+        )
 
     # The structure
 
@@ -137,8 +141,10 @@ class View:
     def variables(self, node: ast.AST) -> Variables:
         """All that can be named here, fields such as ``self.norm`` too, with the values they had."""
         inner = (ast.stmt, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp, ast.Lambda)
-        scope = node if isinstance(node, ast.stmt) else next(
-            each for each in self.around(node) if isinstance(each, inner)
+        scope = (
+            node
+            if isinstance(node, ast.stmt)
+            else next(each for each in self.around(node) if isinstance(each, inner))
         )
         if scope not in self._variables:
             self._variables[scope] = self._variables_in(scope)
