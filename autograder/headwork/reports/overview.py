@@ -1,13 +1,15 @@
 """What the staff want to know about a class as a whole."""
 
 import statistics
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from headwork.result import Result, Status
+from headwork.reports.wording import mistakes_of
+from headwork.result import ExerciseResult, Result, Status
 
 BINS = 10
+_EXPLAINS_ITSELF = (Status.NOT_STARTED, Status.FORBIDDEN, Status.GRADER_FAULT)
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,14 @@ class Group:
 
 
 @dataclass(frozen=True)
+class Attempt:
+    """One student's exercise. ``place`` is the student's in the class list."""
+
+    place: int
+    exercise: ExerciseResult
+
+
+@dataclass(frozen=True)
 class Overview:
     mean: float
     median: float
@@ -36,12 +46,13 @@ class Overview:
     exercises: list[ExerciseRow]
     mistakes: list[Group]
     unrecognised: list[Group]
+    unexplained: Sequence[Attempt] = ()  # the greatest loss first
 
 
 def overview_of(results: Sequence[Result]) -> Overview:
     graded = [result for result in results if not result.faulty]
     scores = [result.score for result in graded] or [0.0]
-    bins = Counter(min(int(BINS * each.score / each.max_score), BINS - 1) for each in graded)
+    bins = Counter(map(_tenth, graded))
     rows = []
     for column in zip(*(result.exercises for result in graded), strict=True):
         counts = Counter(exercise.status for exercise in column)
@@ -56,25 +67,46 @@ def overview_of(results: Sequence[Result]) -> Overview:
         rows,
         known,
         [group for group in unknown if len(group.members) > 1],
+        _unexplained(results),
     )
+
+
+def is_unexplained(exercise: ExerciseResult) -> bool:
+    """A real attempt under half marks, in which the grader found no slip and no known mistake."""
+    attempted = exercise.status not in _EXPLAINS_ITSELF and not exercise.hollow
+    low = exercise.score < exercise.max_score / 2
+    return attempted and low and not exercise.slips and not mistakes_of(exercise)
+
+
+def _unexplained(results: Sequence[Result]) -> list[Attempt]:
+    attempts = [
+        Attempt(place, exercise)
+        for place, result in enumerate(results)
+        for exercise in result.exercises
+        if is_unexplained(exercise)
+    ]
+    return sorted(attempts, key=lambda each: each.exercise.score - each.exercise.max_score)
+
+
+def _tenth(result: Result) -> int:
+    """An adjustment may take a score below zero, or above the maximum."""
+    return min(max(int(BINS * result.score / (result.max_score or 1)), 0), BINS - 1)
 
 
 def _groups(results: Sequence[Result]) -> tuple[list[Group], list[Group]]:
-    groups: dict[bool, dict[tuple[str, str], Group]] = defaultdict(dict)
+    known: dict[tuple[str, str], Group] = {}
+    unknown: dict[tuple[str, str], Group] = {}
     for place, result in enumerate(results):
         for exercise in result.exercises:
-            if exercise.mistake:
-                key, title, detail = exercise.mistake, exercise.mistake, exercise.diagnosis or ""
-            elif exercise.fingerprint and exercise.failures:
-                first = exercise.failures[0]
-                key, title, detail = exercise.fingerprint, first.label, first.evidence
-            else:
-                continue
-            new = Group(exercise.name, title, detail, [])
-            kind = groups[exercise.mistake is not None]
-            kind.setdefault((exercise.name, key), new).members.append(place)
-    known, unknown = (
-        sorted(groups[recognised].values(), key=lambda group: -len(group.members))
-        for recognised in (True, False)
-    )
-    return known, unknown
+            name, mistakes = exercise.name, mistakes_of(exercise)
+            for mistake, words in mistakes.items():
+                new = Group(name, mistake, words, [])
+                known.setdefault((name, mistake), new).members.append(place)
+            if not mistakes and exercise.fingerprint and (failures := exercise.failures):
+                new = Group(name, failures[0].label, failures[0].evidence, [])
+                unknown.setdefault((name, exercise.fingerprint), new).members.append(place)
+    return _largest_first(known), _largest_first(unknown)
+
+
+def _largest_first(groups: dict[tuple[str, str], Group]) -> list[Group]:
+    return sorted(groups.values(), key=lambda group: -len(group.members))

@@ -7,21 +7,37 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from headwork.files import replacing
-from headwork.reports.wording import complaints, remarks
+from headwork.reports import listing, markup, scoresheet, wording
 
 
 @functools.cache
-def template(name: str) -> Template:
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("headwork.reports"),
         autoescape=True,
+        finalize=markup.shown,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        auto_reload=False,
     )
-    environment.filters["points"] = lambda number: f"{round(number, 2):g}"
-    environment.globals.update(complaints=complaints, remarks=remarks)
-    return environment.get_template(name)
+    environment.filters.update(
+        points=wording.points,
+        counted=wording.counted,
+        isolated=markup.isolated,
+        undirected=markup.undirected,
+        prose=markup.prose,
+        numbered=markup.numbered,
+        evidence=markup.evidence,
+        test_table=markup.test_table,
+        folded=markup.folded,
+    )
+    environment.globals.update(listing=listing, scoresheet=scoresheet, wording=wording)
+    return environment
+
+
+def template(name: str) -> Template:
+    return _environment().get_template(name)
 
 
 def render(name: str, **values: Any) -> str:
@@ -31,4 +47,6 @@ def render(name: str, **values: Any) -> str:
 def render_to(path: Path, name: str, **values: Any) -> None:
     """Write a page piece by piece: a large class's report need not fit in memory."""
     with replacing(path) as partial:
-        template(name).stream(**values).dump(str(partial), encoding="utf-8", errors="replace")
+        stream = template(name).stream(**values)
+        stream.enable_buffering(100)
+        stream.dump(str(partial), encoding="utf-8", errors="replace")

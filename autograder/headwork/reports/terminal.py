@@ -1,90 +1,145 @@
 """A student's own check, for a terminal or a notebook."""
 
 import re
-import textwrap
 
 from rich.text import Text
 
-from headwork.reports.wording import complaints
+from headwork.reports.wording import (
+    clues_of,
+    complaints,
+    place_of,
+    points,
+    slip_lines,
+    slip_sentence,
+    visible,
+)
+from headwork.reports.wrapping import side_by_side, wrapped, wrapped_evidence
 from headwork.result import ExerciseResult, Result, Status
 
 WIDTH = 92
 MAX_PRINTED_LINES = 20
+# The background is unknown, so sentences keep the reader's own colour. Marks get mid-tones that
+# stand out on black and on white, as the sixteen named colours and "dim" do not.
+GOOD, BAD, WARN, POINTER, QUIET = (f"color({number})" for number in (28, 167, 130, 32, 244))
+_BODY, _EVIDENCE = " " * 6, " " * 8
 
 
-def check_report(result: Result, command: str | None, width: int = WIDTH) -> Text:
-    """``command`` is how this user runs Headwork. Without it, no next step is suggested."""
+def check_report(
+    result: Result, command: str | None, width: int = WIDTH, soft_wrap: bool = True
+) -> Text:
+    """``command`` is how this user runs Headwork. Without it, no next step is suggested.
+
+    ``soft_wrap`` says that the screen folds a long line by itself, so a call is left whole.
+    """
     width = min(width, WIDTH)
     passed = [each for each in result.exercises if each.passed]
     tally = f"public tests: {len(passed)} of {len(result.exercises)} exercises pass"
-    title = f"{result.file or result.assignment}  "
-    text = Text.assemble((title, "bold"), tally.rjust(width - len(title)), "\n\n")
+    text = _spread(_bold(result.file or result.assignment), tally, "", width).append("\n")
     for note in result.notes:
-        text.append(_wrapped(f"! {note}", 2, width), "yellow")
-    text.append(_printed(result.printed, 2))
-    quiet = [each for each in passed if not each.diagnosis and not _first_print(each)]
-    ticks = "   ".join(f"✓\0{each.name}" for each in quiet)
-    text.append(_wrapped(ticks, 2, width).replace("\0", " "), "green")
+        text.append(wrapped(note, _mark("!", WARN), width))
+    text.append(_printed(result.printed, "  ", width))
+    quiet = [each for each in passed if not clues_of(each) and not _first_print(each)]
+    text.append(side_by_side((Text.assemble(("✓ ", GOOD), e.name) for e in quiet), "  ", width))
     for exercise in result.exercises:
         if exercise not in quiet:
-            text.append(_exercise(exercise, width, command))
+            text.append(_exercise(exercise, width, command, soft_wrap))
     if command:
-        text.append("\n").append(_next_step(result, command))
+        text.append("\n").append(_next_step(result, command, width))
+        text.rstrip()
     return text
 
 
-def _exercise(exercise: ExerciseResult, width: int, command: str | None) -> Text:
-    name, text = exercise.name, Text()
+def slips_report(result: Result, width: int = WIDTH) -> Text:
+    """The lines that the search found with the public tests. It follows ``check_report``."""
+    width, text = min(width, WIDTH), Text()
+    for exercise in result.exercises:
+        if not exercise.slips:
+            continue
+        title = Text.assemble("Where to look in ", _bold(exercise.name))
+        text.append("\n").append(wrapped(title, _mark("→", POINTER), width))
+        for place, source in slip_lines(exercise).items():
+            text.append(_source(place, source, width))
+        text.append(wrapped(slip_sentence(exercise, public_only=True), _BODY, width))
+    text.rstrip()
+    return text
+
+
+def _exercise(exercise: ExerciseResult, width: int, command: str | None, soft_wrap: bool) -> Text:
+    name, clues = exercise.name, clues_of(exercise)
     if exercise.status is Status.NOT_STARTED:
-        return text.append(f"  · {name}   not started\n", "dim")
-    if exercise.waits_for:
-        return text.append(f"  … {name}   waits for {', '.join(exercise.waits_for)}\n", "yellow")
-    if exercise.passed:
-        caveat = "   passes the public tests, but:" if exercise.diagnosis else ""
-        text.append(f"  ✓ {name}{caveat}\n", "yellow" if caveat else "green")
-        text.append(_printed(_first_print(exercise), 6))
+        text = wrapped(f"{name}   not started", _mark("·", QUIET), width)
+        for excerpt in exercise.code[:1]:
+            first_line = excerpt.source.partition("\n")[0]
+            text.append(_source(place_of(excerpt, exercise), first_line, width))
+    elif exercise.waits_for:
+        waiting = f"{name}   waits for {', '.join(exercise.waits_for)}"
+        text = wrapped(waiting, _mark("…", WARN), width)
+    elif exercise.passed:
+        caveat = "   passes the public tests, but:" if clues else ""
+        text = wrapped(name + caveat, _mark("✓", WARN if clues else GOOD), width)
+        text.append(_printed(_first_print(exercise), _BODY, width))
     else:
-        status = "" if exercise.status is Status.FAILED else f"   {exercise.status}"
-        text.append(f"  ✗ {name}{status}\n", "bold red")
-        first = complaints(exercise.tests)[0]
-        text.append(_wrapped(first.label, 6, width))
-        text.append(textwrap.indent(first.evidence, " " * 8) + "\n" if first.evidence else "")
-        text.append(_printed(first.printed, 8))
-    if exercise.diagnosis:
-        text.append(_wrapped(exercise.diagnosis, 6, width), "bold cyan")
+        text = _failure(exercise, width, soft_wrap)
+    for clue in clues:
+        text.append(wrapped(_bold(clue.text) if clue.mistake else clue.text, _BODY, width))
     if exercise.status is Status.OUT_OF_TIME and command:
-        text.append(f"      To see its prints as they come: {command} check --debug\n")
+        advice = Text("To see its prints as they come:"), Text(f"{command} check --debug")
+        text.append(side_by_side(advice, _BODY, width, " "))
     return text
 
 
-def _next_step(result: Result, command: str) -> Text:
-    todo = [each for each in result.exercises if not each.passed or each.diagnosis]
+def _failure(exercise: ExerciseResult, width: int, soft_wrap: bool) -> Text:
+    status = "" if exercise.status is Status.FAILED else f"   {exercise.status}"
+    score = f"{points(exercise.score)} of {points(exercise.max_score)}"
+    credit = f"{score}: {exercise.credit.label}" if exercise.credit else ""
+    text = _spread(_bold(exercise.name + status), credit, _mark("✗", BAD), width)
+    for first in complaints(exercise.tests)[:1]:
+        text.append(wrapped(first.label, _BODY, width))
+        text.append(wrapped_evidence(first.evidence, _EVIDENCE, width, soft_wrap))
+        text.append(_printed(first.printed, _EVIDENCE, width))
+    return text
+
+
+def _next_step(result: Result, command: str, width: int) -> Text:
+    todo = [each for each in result.exercises if not each.passed or clues_of(each)]
     if not todo:
-        return Text(
-            "Only the public tests ran: hidden tests will try more inputs against the docstrings.\n"
-            f"Next: {command} pack"
+        caveat = (
+            "Only the public tests ran: hidden tests will try more inputs against the docstrings."
         )
+        return wrapped(caveat, "", width).append(wrapped(f"Next: {command} pack", "", width))
     first = next((each for each in todo if not each.waits_for), todo[0])
     place = re.sub(r"\.py, line ", ".py:", first.place or first.name)
-    return Text(
-        f"Next: {place}.  Stuck? {command} hint {first.name}\n"
-        "Only the public tests ran; your grade includes hidden ones."
-    )
+    steps = Text(f"Next: {visible(place)}."), Text(f"Stuck? {command} hint {first.name}")
+    caveat = "Only the public tests ran; your grade includes hidden ones."
+    return side_by_side(steps, "", width, "  ").append(wrapped(caveat, "", width))
 
 
 def _first_print(exercise: ExerciseResult) -> str:
     return next((test.printed for test in exercise.tests if test.printed), "")
 
 
-def _printed(output: str, indent: int) -> Text:
-    lines = output.splitlines()
-    shown = lines[:MAX_PRINTED_LINES] + ["…"] * (len(lines) > MAX_PRINTED_LINES)
-    return Text("".join(f"{' ' * indent}│ {line}\n" for line in shown), "dim")
+def _printed(output: str, margin: str, width: int) -> Text:
+    rule = Text.assemble(margin, ("│ ", QUIET))
+    lines = Text().join(wrapped(line, rule, width, rule) for line in output.splitlines()).split()
+    cut = [rule + "…"] if len(lines) > MAX_PRINTED_LINES else []
+    return Text().join(line + "\n" for line in [*lines[:MAX_PRINTED_LINES], *cut] if line)
 
 
-def _wrapped(sentence: str, indent: int, width: int) -> str:
-    margin = " " * indent
-    lines = textwrap.wrap(
-        sentence, width, initial_indent=margin, subsequent_indent=margin, break_long_words=False
-    )
-    return "".join(f"{line}\n" for line in lines)
+def _source(place: str, source: str, width: int) -> Text:
+    return side_by_side((Text(visible(place)), _bold(source.expandtabs(4))), _BODY, width)
+
+
+def _spread(left: Text, right: str, margin: str | Text, width: int) -> Text:
+    """``right`` ends at the right edge, or goes below where there is no room."""
+    gap = width - len(margin) - left.cell_len - len(right)
+    if gap >= 2 or not right:
+        return wrapped(Text.assemble(left, " " * gap, right) if right else left, margin, width)
+    return wrapped(left, margin, width).append(wrapped(right, " " * len(margin), width))
+
+
+def _mark(sign: str, colour: str) -> Text:
+    return Text.assemble("  ", (sign, f"bold {colour}"), " ")
+
+
+def _bold(words: str) -> Text:
+    return Text(visible(words), "bold")
