@@ -199,6 +199,14 @@ def test_lines_are_numbered_within_their_file_or_cell(cells, helper):
     ]
 
 
+def test_a_huge_file_is_shown_whole_in_few_elements():
+    code = (Excerpt("a.py", None, 1, "\n" * 100_000 + "the_end"),)
+    slips = (replace(SLIP, line=100_001, source="the_end"),)
+    page = render("feedback.html", title="A", result=result(exercise(code=code, slips=slips)))
+    assert page.count("<li>") < 10_000
+    assert "\nthe_end" in page
+
+
 @pytest.mark.parametrize("width", [30, 60, 92])
 def test_a_check_fits_its_width(width):
     called = exercise(tests=(failure(evidence=f"{CALL} gave 1."),))
@@ -329,7 +337,7 @@ def test_the_search(visit):
         "inverted": "twice",
         "mask inverted": "twice",
         "stored scale": "stored",
-        "mask twi": "once",
+        "norm late d": "twice",
     }
     found = {}
     for query in wanted:

@@ -15,6 +15,7 @@ from headwork.reports.scoresheet import Line, lines_of
 from headwork.reports.wording import counted, visible
 from headwork.result import Status, Verdict
 
+MOST_NUMBERED = 5000  # the rest share one number, so that one huge file cannot stall a report
 _DIRECTIONS = re.compile("[\u202a-\u202e\u2066-\u2069]")
 _LETTER = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff]"
 _RIGHT_TO_LEFT = re.compile(f"{_LETTER}+(?:[ \u200c\u200d-]+{_LETTER}+)*")
@@ -41,9 +42,11 @@ def prose(sentence: str) -> Markup:
 
 def numbered(block: Block) -> Markup:
     """An ordered list, whose numbers stay behind when the code is copied."""
-    lines = [f"<li>{line}\n" for line in _text(block.source).split("\n")]
+    pieces = _text(block.source).split("\n", MOST_NUMBERED)
+    lines = [f"<li>{line}\n" for line in pieces]
     for number, slips in block.slips.items():
-        index = number - block.first_line
+        if (index := number - block.first_line) >= MOST_NUMBERED:
+            continue
         kinds = escape(", ".join(s.kind + (", near here" if s.missing else "") for s in slips))
         lines[index] = f'<li class="slip" data-kind="{kinds}"><mark>{lines[index][4:-1]}</mark>'
     return Markup(f'<ol class="code" start="{block.first_line}">{"".join(lines)}</ol>')
@@ -72,7 +75,7 @@ def test_table(tests: tuple[Verdict, ...]) -> Markup:
             _row(line, count, " <small>(as above)</small>" if repeated else evidence(*output))
         )
         above = output
-    failed = any(test.status is not Status.PASSED for test in tests)
+    failed = any(test.status not in (Status.PASSED, Status.NOT_STARTED) for test in tests)
     summary = (
         f"{'Every failure, and the' if failed else 'The'} points of {counted(len(tests), 'test')}"
     )

@@ -39,7 +39,9 @@ def check_report(
         text.append(wrapped(note, _mark("!", WARN), width))
     text.append(_printed(result.printed, "  ", width))
     quiet = [each for each in passed if not clues_of(each) and not _first_print(each)]
-    text.append(side_by_side((Text.assemble(("✓ ", GOOD), e.name) for e in quiet), "  ", width))
+    text.append(
+        side_by_side((Text.assemble(("✓ ", f"bold {GOOD}"), e.name) for e in quiet), "  ", width)
+    )
     for exercise in result.exercises:
         if exercise not in quiet:
             text.append(_exercise(exercise, width, command, soft_wrap))
