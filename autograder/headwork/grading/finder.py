@@ -143,10 +143,12 @@ def _search(failure: Failure, program: Program, most_growth: int) -> list[Repair
     shared = Try((), failure.assignment.forbidden_in(name), name, (), (), 0, tensors, False)
     with contextlib.closing(failure.start(program, True)) as runner:
         sieve = Sieve(runner, failure.examiner, shared, failure.stop)
-        return Search(
+        found = Search(
             units, len(written.units), failure.findings, sieve, failure,
             most_growth=most_growth, hints=failure.hints,
         ).run()  # fmt: skip
+    _log.debug("%s: %d repairs after %d of work.", name, len(found), sieve.work)
+    return found
 
 
 def _outline(exchange: Exchange) -> tuple[int, ...]:

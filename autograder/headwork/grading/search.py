@@ -18,7 +18,8 @@ from headwork.slips.view import View
 # The work for single edits, then how many promising ones get a second edit, and the work for each.
 ROUNDS = ((120_000, 1, 120_000), (330_000, 2, 120_000), (700_000, 2, 150_000))
 MAX_COST, MAX_SECOND_COST = 9.5, 6.5
-RANKING_WORK, PROOF_WORK, CHECKING_WORK = 8, 80_000, 30_000
+RANKING_WORK, WRITING_WORK = 60, 100  # for each character of the code, and for each edit
+PROOF_WORK, CHECKING_WORK = 100_000, 8_000
 BATCH = 32
 CHEAP = 2500  # the work of a test that is good enough to sift with
 
@@ -73,6 +74,7 @@ class Search:
         self._most_growth, self._hints = most_growth, hints
         screens = [tests.screen(finding) for finding in findings if finding.exchanges]
         self._screens = sorted((each for each in screens if each.exchanges), key=_smallest_first)
+        self._proofs = 0
         self._tried = {self._key(units)}
 
     def run(self) -> list[Repair]:
@@ -123,7 +125,7 @@ class Search:
         reference, right = self._tests.reference(screen)
         evidence = Evidence(trace, failing, passing, reference, self._hints)
         ranked = candidates(units[: self._editable], evidence, right)
-        sieve.work += RANKING_WORK * len(ranked)
+        sieve.work += RANKING_WORK * sum(len(each.source) for each in code)
         limit = MAX_SECOND_COST if first else MAX_COST
         waiting = self._new(units, itertools.takewhile(lambda each: each.cost <= limit, ranked))
         return _Level(units, screen, before, right - worked_out(trace.functions), waiting, first)
@@ -136,6 +138,7 @@ class Search:
             key = (*texts[: candidate.unit], candidate.text, *texts[candidate.unit + 1 :])
             if key not in self._tried:
                 self._tried.add(key)
+                self._sieve.work += WRITING_WORK
                 yield candidate, candidate.noting(NOTE)
 
     def _key(self, units: Sequence[Unit]) -> tuple[str, ...]:
@@ -191,7 +194,7 @@ class Search:
 
     def _first_to_fail(self, units: list[Unit], passed: Screen | None = None) -> Screen | None:
         """Other tests sift too, those that have caught an edit first. Only a proof decides."""
-        sieve, until = self._sieve, self._sieve.work + CHECKING_WORK
+        sieve, until = self._sieve, self._sieve.work + CHECKING_WORK * (1 + 4 * self._proofs)
         code, changed = code_of(self._units), _changed(self._units, units)
         if len(changed) > 1:
             code = code_of([*self._units[: changed[1]], *units[changed[1] :]])
@@ -202,6 +205,7 @@ class Search:
                     return self._to_the_front(screen)
         failure = self._tests.first_failure(code_of([units[number] for number in changed]))
         sieve.work += PROOF_WORK
+        self._proofs += 1
         if failure is None:
             return None
         known = next((s for s in self._screens if s.finding.case is failure.case), self._screens[0])

@@ -17,7 +17,7 @@ from headwork.sandbox.variants import Attempt
 from headwork.trace import Trace
 
 # Work is counted, not timed, so that a score never depends on load. A unit is about a microsecond.
-REQUEST_WORK, JUDGING_WORK, REPLAY_WORK, SURVEY_WORK, DEATH_WORK = 500, 120, 700, 6000, 100_000
+REQUEST_WORK, JUDGING_WORK, REPLAY_WORK, SURVEY_WORK, DEATH_WORK = 1200, 200, 1000, 8000, 100_000
 STEPS = 6000  # that an edited program may take beyond a few times the unedited one's
 MAX_TRACE = 2**20
 SECONDS = 2.0  # the backstop for one request, which is meant to take a hundredth of that

@@ -1,6 +1,7 @@
 """An edit, and the kinds of edit that a student is told about."""
 
 import ast
+from collections.abc import Callable, Iterable, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -42,3 +43,20 @@ class Edit(NamedTuple):
     at: int  # the place whose line is reported
     wraps: bool = False  # it takes the node's value as right, and does one more thing to it
     missing: bool = False  # it adds a statement
+
+
+class Later(NamedTuple):
+    """Edits that are not worth writing out until all cheaper ones have failed.
+
+    ``cost`` is the least that one has, and ``text`` holds the words that they would bring.
+    """
+
+    cost: float
+    node: ast.AST
+    text: str
+    edits: Callable[[], Iterable["Edit | Later"]]
+    wraps: bool = False
+    missing: bool = False
+
+
+Edits = Iterator[Edit | Later]

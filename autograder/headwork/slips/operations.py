@@ -281,7 +281,7 @@ def _arguments(view: View, node: ast.Call, words: Vocabulary) -> Iterator[Edit]:
     taken = {keyword.arg for keyword in node.keywords}
     options = [
         (3.4 + crowd(len(given)), Kind.ORDER, each + keywords)
-        for each in _swaps(given[:6] + [])
+        for each in _swaps(given[:6])
         if len(given) <= 6
     ]
     for place in range(len(everything := given + keywords)):

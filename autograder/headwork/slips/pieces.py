@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from headwork.slips.edits import Edit, Kind
+from headwork.slips.edits import Edit, Edits, Kind, Later
 from headwork.slips.leaves import PACKAGES, package
 from headwork.slips.statements import LOOPS, gaps
 from headwork.slips.steps import placing
@@ -30,18 +30,19 @@ from headwork.slips.vocabulary import Vocabulary
 from headwork.trace import Sort, Value
 
 MAX_PIECE = 130  # characters
-MAX_COST = 9
+REPLACING = 4.2  # the least that it costs to exchange an expression for a piece
 Rendering = tuple[float, str]  # what it costs to doubt the variables' match, and the text
 HOLE = "□"
 
 
-def piece_edits(view: View, source: View, seen: set[str], words: Vocabulary) -> Iterator[Edit]:
+def piece_edits(view: View, source: View, seen: set[str], words: Vocabulary) -> Edits:
     """``seen`` holds the digests of all that the student's code did work out."""
     borrowed = _Borrowed(view, source, seen, words)
     for statement in view.statements:
         if statement is not view.tree and view.reached(statement):
             yield from borrowed.within(statement)
-            yield from borrowed.beside(statement) if borrowed.foreign else ()
+            if borrowed.foreign:
+                yield Later(3.7, statement, "", functools.partial(borrowed.beside, statement), True, True)
 
 
 class _Borrowed:
@@ -53,7 +54,7 @@ class _Borrowed:
         self._renderings: dict[tuple[ast.AST, ast.AST | None, int], list[Rendering]] = {}
         self._parts: dict[Any, list[Any]] = {}
         for node in view.expressions:
-            if view.is_loaded(node) and view.sort(node) is not Sort.PACKAGE:
+            if view.is_loaded(node) and view.sort(node) not in (Sort.PACKAGE, Sort.MODULE):
                 self._parts.setdefault(view.statement_of(node), []).append(node)
         self._pieces = [
             (node, self._doubt(node))
@@ -77,27 +78,41 @@ class _Borrowed:
             return 1.0 if wanted else 4
         return 0 if wanted or words & self.words.unused else 0.8
 
-    def within(self, statement: Any) -> Iterator[Edit]:
+    def within(self, statement: Any) -> Edits:
+        nodes = self._parts.get(statement, ())
         for piece, doubt in self._pieces:
-            for node in self._parts.get(statement, ()) if doubt < 4 else ():
-                yield from self._wrapped(node, piece, doubt)
-                if self.foreign:
-                    yield from self._replaced(node, piece, doubt)
-                    yield from self._with_arguments(node, piece)
+            if doubt < 4 and nodes:
+                edits = functools.partial(self._using, piece, doubt, nodes)
+                yield Later(2.2 + doubt, statement, "", edits)
 
-    def _replaced(self, node: Any, piece: Any, doubt: float) -> Iterator[Edit]:
+    def _using(self, piece: Any, doubt: float, nodes: list[Any]) -> Edits:
         view, source = self.view, self.source
-        conditions = view.is_condition(node) and source.is_condition(piece)
-        mine, theirs = view.sort(node), source.sort(piece)
-        both_tensors = mine in TENSORS and theirs in TENSORS
-        if not (conditions or mine is theirs or both_tensors or None in (mine, theirs)):
-            return
-        old = _bag(view.source(node))
+        text, theirs = source.source(piece), source.sort(piece)
+        skeleton = _skeleton(source, piece)
+        for node in nodes:
+            yield from self._wrapped(node, piece, doubt)
+            if not self.foreign:
+                continue
+            if isinstance(node, ast.Call) and isinstance(piece, ast.Call):
+                yield from self._with_arguments(node, piece)
+            conditions = view.is_condition(node) and source.is_condition(piece)
+            mine = view.sort(node)
+            both_tensors = mine in TENSORS and theirs in TENSORS
+            if conditions or mine is theirs or both_tensors or None in (mine, theirs):
+                own = _skeleton(view, node)
+                least = 0.35 * len(skeleton - own) + 0.3 * len(own - skeleton)
+                edits = functools.partial(self._replaced, node, piece, doubt, conditions)
+                yield Later(REPLACING + doubt + (min(least, 1.2) if conditions else least), node, text, edits)
+
+    def _replaced(self, node: Any, piece: Any, doubt: float, conditions: bool) -> Edits:
+        view, old = self.view, _bag(self.view.source(node))
+        # Most of the reference in place of the student's own idea is no repair of it.
+        whole = len(_skeleton(self.source, piece)) >= 0.6 * len(_skeleton(self.source, self.source.tree))
         for guess, text in self._rendered(piece, view.variables(node)):
             new = _bag(text)
             added, removed, kept = len(new - old), len(old - new), len(old & new)
-            cost = 3.6 + doubt + guess + 0.35 * added + 0.3 * removed + 1.2 * (not kept)
-            if cost <= MAX_COST and added + removed:
+            cost = REPLACING + doubt + guess + 0.35 * added + 0.3 * removed + 1.2 * (not kept)
+            if added + removed and not (whole and added > 2):
                 kind = Kind.CONDITION if conditions else Kind.EXPRESSION
                 yield view.replacing(node, text, cost, kind if removed else Kind.FORGOTTEN)
             if conditions and not isinstance(view.parent[node], ast.BoolOp):
@@ -105,30 +120,30 @@ class _Borrowed:
                     joined = form.format(view.operand(node), text)
                     yield view.replacing(node, joined, 5.4 + doubt + guess, Kind.CONDITION)
 
-    def _wrapped(self, node: Any, piece: Any, doubt: float) -> Iterator[Edit]:
+    def _wrapped(self, node: Any, piece: Any, doubt: float) -> Edits:
         """Do to the student's value what the piece does to one of its operands."""
         view, source = self.view, self.source
-        values = view.values(node)
-        if not values or isinstance(node, ast.Constant) or view.source(node) == "self":
-            return
         for depth, operand in _operands(source, piece):
-            theirs = source.values(operand)
-            if sort_of(theirs) is not sort_of(values):
+            if source.sort(operand) is not view.sort(node) or isinstance(node, ast.Constant):
                 continue
+            values, theirs = view.values(node), source.values(operand)
             if self.foreign and digests(values, rare=True) & digests(theirs, rare=True):
-                cost = 2.2
+                cost = 3.4
             else:
-                cost = 4.2 if values[0].shape == theirs[0].shape else 5.2
-                cost += 0.6 * (not digests(values) & digests(theirs) and not theirs[0].shape)
+                cost = 4.4 if values[0].shape == theirs[0].shape else 5.2
+                cost += 0.6 * (not theirs[0].shape and not digests(values) & digests(theirs))
             cost += doubt + 0.9 * depth + placing(view, node)
-            if cost < MAX_COST - 1:
-                for guess, text in self._rendered(piece, view.variables(node), operand):
-                    text = text.replace(HOLE, view.operand(node))
-                    yield view.replacing(node, text, cost + guess, Kind.FORGOTTEN, wraps=True)
+            (start, end), (first, last) = source.span(piece), source.span(operand)
+            step = f"{source.text[start:first]} {source.text[last:end]}"
+            edits = functools.partial(self._wrap, node, piece, operand, cost)
+            yield Later(cost, node, step, edits, wraps=True)
+
+    def _wrap(self, node: Any, piece: Any, operand: Any, cost: float) -> Edits:
+        for guess, text in self._rendered(piece, self.view.variables(node), operand):
+            step = text.replace(HOLE, self.view.operand(node))
+            yield self.view.replacing(node, step, cost + guess, Kind.FORGOTTEN, wraps=True)
 
     def _with_arguments(self, node: Any, piece: Any) -> Iterator[Edit]:
-        if not callee_of(piece) or not isinstance(node, ast.Call):
-            return
         view, same = self.view, callee_of(node) == callee_of(piece)
         end = view.span(node)[1] - 1
         comma = ", " if node.args or node.keywords else ""
@@ -142,12 +157,11 @@ class _Borrowed:
                     cost = (2.8 if same else 6) + guess
                     yield Edit(cost, Kind.ARGUMENT, node, end, end, comma + prefix + text, end - 1)
 
-    def beside(self, statement: Any) -> Iterator[Edit]:
+    def beside(self, statement: Any) -> Edits:
         """A statement of the reference's, where the student's code has come about as far."""
         view, source = self.view, self.source
         depth = sum(isinstance(each, LOOPS) for each in view.around(statement))
         for after in gaps(view, statement):
-            variables = view.after(statement) if after else view.variables(statement)
             progress = (view.statements.index(statement) + after) / len(view.statements)
             for piece, doubt in self._statements:
                 theirs = sum(isinstance(each, LOOPS) for each in source.around(piece))
@@ -156,8 +170,13 @@ class _Borrowed:
                     progress - source.statements.index(piece) / len(source.statements)
                 )
                 cost -= 0.7 * self._follows(piece, statement, after)
-                for guess, text in self._rendered(piece, variables) if cost < MAX_COST else ():
-                    yield view.inserting(statement, after, text, cost + guess)
+                edits = functools.partial(self._insert, statement, after, piece, cost)
+                yield Later(cost, statement, source.source(piece), edits, True, True)
+
+    def _insert(self, statement: Any, after: bool, piece: Any, cost: float) -> Edits:
+        variables = self.view.after(statement) if after else self.view.variables(statement)
+        for guess, text in self._rendered(piece, variables):
+            yield self.view.inserting(statement, after, text, cost + guess)
 
     def _follows(self, piece: Any, statement: Any, after: bool) -> bool:
         """Whether the gap lies between statements like the piece's own neighbours."""
@@ -189,7 +208,6 @@ class _Borrowed:
         key = piece, hole, id(variables)
         if key not in self._renderings:
             self._renderings[key] = self._render(piece, variables, hole, 0)
-            self._parts.setdefault(None, []).append(variables)  # so that its id stays its own
         return self._renderings[key]
 
     def _render(self, piece: Any, variables: Variables, hole: Any, depth: int) -> list[Rendering]:
@@ -295,6 +313,13 @@ def _operands(source: View, piece: Any) -> list[tuple[int, Any]]:
 
     first = direct(piece)
     return [(0, part) for part in first] + [(1, inner) for part in first for inner in direct(part)]
+
+
+@functools.lru_cache(maxsize=2048)
+def _skeleton(view: View, node: Any) -> frozenset[tuple[str, int]]:
+    """Its tokens, less those that name a variable."""
+    text = view.text.partition("\n")[2].replace("return ", "") if node is view.tree else view.source(node)
+    return frozenset(token for token in _bag(text) if token[0] not in view.locals)
 
 
 @functools.lru_cache(maxsize=8192)

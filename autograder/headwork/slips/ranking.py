@@ -5,12 +5,15 @@ the failing test went and what it worked out on the way.
 """
 
 import ast
+import functools
+import heapq
 import itertools
-from collections.abc import Collection, Iterator, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from headwork.slips.edits import Edit, Kind
+from headwork.slips.edits import Edit, Edits, Kind, Later
 from headwork.slips.leaves import leaf_edits
 from headwork.slips.operations import operation_edits
 from headwork.slips.pieces import piece_edits
@@ -22,7 +25,8 @@ from headwork.slips.vocabulary import Vocabulary
 from headwork.trace import Crash, Trace, Watched
 
 MAX_CODE = 12_000  # characters in all the functions together
-MAX_EDITS = 40_000  # of one function
+MAX_EDITS = 60_000
+_ASSIGNMENT = re.compile(r"^(\w+ = |return )(.+)$")
 _MOVES = (Kind.ORDER, Kind.INDENTATION)
 
 
@@ -41,6 +45,10 @@ class Candidate(NamedTuple):
         view, edit = self.view, self.edit
         value = getattr(view.statement_of(edit.node), "value", None)
         start, end = view.span(value) if value else (0, 0)
+        if isinstance(edit.node, ast.stmt) and not edit.missing and edit.kind not in _MOVES:
+            return _ASSIGNMENT.sub(rf"\1{function}((\2))", edit.text, 1).join(
+                (view.text[: edit.start], view.text[edit.end :])
+            )
         if edit.missing or not start <= edit.start <= edit.end <= end:
             return self.text
         inner = view.text[start : edit.start] + edit.text + view.text[edit.end : end]
@@ -72,48 +80,59 @@ def worked_out(functions: Sequence[Watched]) -> set[str]:
     }
 
 
-def candidates(units: Sequence[Unit], evidence: Evidence, right: set[str]) -> list[Candidate]:
+def candidates(units: Sequence[Unit], evidence: Evidence, right: set[str]) -> Iterator[Candidate]:
     """``right`` holds the digests of what the reference worked out."""
     own = [View(*pair) for pair in zip(units, evidence.failing.functions, strict=True)]
     words = Vocabulary(own, evidence.reference, evidence.failing.crash)
     seen = worked_out(evidence.failing.functions)
-    found: dict[tuple[int, int, int, str], Candidate] = {}
+    queue: list[tuple[float, int, int, Edit | Later]] = []
+    aims, order = {}, itertools.count()
+
+    def add(number: int, edits: Iterable[Edit | Later]) -> None:
+        for edit in edits:
+            cost = edit.cost + aims[number].at(edit) - _promise(own[number], edit, words, evidence.hints)
+            heapq.heappush(queue, (round(cost, 3), next(order), number, edit))
+
     room = MAX_CODE
     for number, view in enumerate(own):
-        if view.unit.name and not any(map(view.reached, view.statements[1:])):
-            continue
-        if (room := room - len(view.text)) < 0:
-            break
-        aim = _Aim(view, number, evidence, right)
-        for edit in itertools.islice(_edits(view, own, evidence.reference, seen, words), MAX_EDITS):
-            cost = edit.cost + aim.at(edit) + _wording(view, edit, words, evidence.hints)
-            key = number, edit.start, edit.end, edit.text
-            if key not in found or cost < found[key].cost:
-                found[key] = Candidate(cost, number, edit, view)
-    return sorted(
-        found.values(), key=lambda c: (round(c.cost, 3), c.unit, c.edit.start, c.edit.text)
-    )
+        reached = not view.unit.name or any(map(view.reached, view.statements[1:]))
+        if reached and (room := room - len(view.text)) >= 0:
+            aims[number] = _Aim(view, number, evidence, right)
+            add(number, _edits(view, own, evidence.reference, seen, words))
+    while queue and next(order) < MAX_EDITS:
+        cost, _, number, edit = heapq.heappop(queue)
+        if isinstance(edit, Later):
+            add(number, edit.edits())
+        else:
+            yield Candidate(cost, number, edit, own[number])
 
 
 def _edits(
     view: View, own: Sequence[View], reference: Sequence[View], seen: set[str], words: Vocabulary
-) -> Iterator[Edit]:
+) -> Edits:
     for node in view.expressions:
         if view.reached(node):
             yield from leaf_edits(view, node, words)
             yield from operation_edits(view, node, words)
-            yield from step_edits(view, node, words)
+            yield Later(2, node, "", functools.partial(step_edits, view, node, words), wraps=True)
     for node in view.statements:
         yield from statement_edits(view, node, words)
     counterpart = [each for each in reference if each.unit.name == view.unit.name]
-    for source in (*(counterpart or reference), *own):
+    for source in counterpart or reference:
         yield from piece_edits(view, source, seen, words)
+    for source in own:
+        yield Later(5, view.tree, "", functools.partial(piece_edits, view, source, seen, words))
 
 
-def _wording(view: View, edit: Edit, words: Vocabulary, hints: Collection[str]) -> float:
-    new = set(tokens(edit.text)).difference(tokens(view.text[edit.start : edit.end]))
+def _promise(view: View, edit: Edit | Later, words: Vocabulary, hints: Collection[str]) -> float:
+    """For bringing in what the code leaves unused, or what the reference has and it lacks."""
+    new = words.telling.union(hints).intersection(tokens(edit.text))
+    if new and isinstance(edit, Edit):
+        new = new.difference(tokens(view.text[edit.start : edit.end]))
+    if not new:
+        return 0
     bonus = 1.4 * bool(new & words.unused) + 2.0 * bool(new.intersection(hints))
-    return -bonus - (1.0 if new & words.lacking else 0.5 if new & words.scarce else 0)
+    return bonus + (1.0 if new & words.lacking else 0.5 if new & words.scarce else 0)
 
 
 class _Aim:
@@ -130,16 +149,18 @@ class _Aim:
             self._by_crash(number, crash)
         self._by_values()
 
-    def at(self, edit: Edit) -> float:
-        cost = self._costs[self._view.statement_of(edit.node)]
-        if edit.missing or (edit.kind in _MOVES and isinstance(edit.node, ast.stmt)):
-            return min(max(cost, -0.8), 0.5)
+    def at(self, edit: Edit | Later) -> float:
         key = edit.node, edit.wraps
+        if isinstance(edit.node, ast.stmt):
+            moves = isinstance(edit, Edit) and edit.kind in _MOVES
+            cost = self._costs[edit.node] * (edit.node is not self._view.tree)
+            return min(max(cost, -0.8), 0.5) if edit.missing or moves else cost
         if key not in self._cleared:
             within = [edit.node] * (not edit.wraps) + list(self._view.around(edit.node))
             self._cleared[key] = 2.2 * any(map(self._is_right, within))
             self._cleared[key] += min(self._nodes.get(n, 0) for n in (edit.node, *within[:2]))
-        return cost + self._cleared[key]
+            self._cleared[key] += self._costs[self._view.statement_of(edit.node)]
+        return self._cleared[key]
 
     def _by_reach(self, number: int, evidence: Evidence) -> None:
         """One slip lies on the way of every failing test, and likelier off that of the others."""

@@ -2,18 +2,20 @@
 
 import ast
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from headwork.slips.edits import Edit, Kind
+from headwork.slips.edits import Edits, Kind, Later
 from headwork.slips.leaves import crowd, is_axis, named, package
 from headwork.slips.view import CONTAINERS, NUMBERS, TENSORS, View, number_in, sort_of
 from headwork.slips.vocabulary import Vocabulary
 from headwork.trace import Sort
 
+Step = tuple[float, Kind, str]
 # A cost, and the steps that have it. □ is the value.
 _ON_ANY_TENSOR = """
     4.6 □.clone(); □.transpose(1, 2); □.transpose(-2, -1); □.item(); □[0]; □.unsqueeze(-1)
+    5.0 □.bool(); □.float(); □.long()
     5.2 □.unsqueeze(1); □.unsqueeze(0); □.contiguous(); □.tolist(); □.squeeze(-1); □.T
     6.0 □[-1]; □.squeeze(0); □.squeeze(1); □.flatten(); □[:, -1]; □[:, 0]; □[:, 1:]; □[:, :-1]
     6.5 □.unsqueeze(2); □.unsqueeze(-2); □.sum(); □.sum(-1); □.transpose(0, 1); □[:, None, None]
@@ -53,7 +55,8 @@ _STEPS = {
     Sort.LIST: """
         4.2 list(□)
         5.2 sorted(□); len(□); □[0]; □[1:]; □[:-1]; □[::-1]; □[-1]; [□]; range(len(□))
-        6.4 tuple(□); set(□); enumerate(□); □[1]; sorted(□, reverse=True); sum(□); max(□); ''.join(□)
+        6.4 tuple(□); set(□); enumerate(□); □[1]; sorted(□, reverse=True)
+        6.6 sum(□); max(□); ''.join(□)
     """,
     Sort.TUPLE: """
         4.2 □[0]; □[1]; list(□)
@@ -68,9 +71,9 @@ _STEPS = {
 _CASTS = ("□.bool()", "□.float()", "□.long()")
 
 
-def _table(text: str) -> list[tuple[float, str]]:
+def _table(text: str) -> list[tuple[float, list[str]]]:
     rows = [line.strip().split(" ", 1) for line in text.strip().splitlines()]
-    return [(float(cost), step) for cost, steps in rows for step in steps.split("; ")]
+    return [(float(cost), steps.split("; ")) for cost, steps in rows]
 
 
 _TABLES = {
@@ -78,24 +81,31 @@ _TABLES = {
 }
 
 
-def step_edits(view: View, node: Any, words: Vocabulary) -> Iterator[Edit]:
+def step_edits(view: View, node: Any, words: Vocabulary) -> Edits:
     sort = view.sort(node)
     if not view.is_loaded(node) or sort is Sort.PACKAGE or view.source(node) == "self":
         return
     operand, place = view.operand(node), placing(view, node)
-    for cost, kind, step in _steps(view, node, sort, words):
-        yield view.replacing(node, step.replace("□", operand), cost + place, kind, wraps=True)
+
+    def taking(steps: Iterable[Step]) -> Edits:
+        for cost, kind, step in steps:
+            yield view.replacing(node, step.replace("□", operand), cost + place, kind, wraps=True)
+
+    def later(cost: float, text: str, steps: Iterable[Step]) -> Later:
+        return Later(cost + place, node, text, functools.partial(taking, steps), wraps=True)
+
     if view.is_condition(node):
-        for cost, step in ((3.8, "not □"), (3.6, "□ is not None"), (5, "□ is None")):
-            if sort is not Sort.BOOL:
-                yield view.replacing(node, step.replace("□", operand), cost, Kind.CONDITION)
-        if isinstance(node, ast.UnaryOp):
-            yield view.replacing(node, f"{view.operand(node.operand)} is None", 3.6, Kind.CONDITION)
-        for name in named(view.variables(node), *CONTAINERS, Sort.INT):
-            if name not in view.outer:
-                cost = 5 if words.crash else 6.2
-                yield view.replacing(node, f"{name} and {operand}", cost, Kind.CONDITION)
-                yield view.replacing(node, f"not {name} or {operand}", cost + 0.3, Kind.CONDITION)
+        yield from _conditions(view, node, words)
+    literal = isinstance(node, ast.Constant) or number_in(node) is not None
+    if sort is None or (literal and sort is not Sort.STR and is_axis(view, node)):
+        return
+    for cost, row in _TABLES.get(sort, ()) if not literal or sort is Sort.STR else ():
+        yield later(cost, "; ".join(row), [(cost, _kind_of(step), step) for step in row])
+    if not literal:
+        yield later(4.2, " ".join(words.unused), _own_calls(view, node, words))
+    unused = words.unused
+    yield later(4.2, " ".join(unused), _with_variables(view, node, sort, literal, unused, True))
+    yield later(4.4 + literal, "", _with_variables(view, node, sort, literal, unused, False))
 
 
 def placing(view: View, node: ast.AST) -> float:
@@ -103,58 +113,71 @@ def placing(view: View, node: ast.AST) -> float:
     line that looks too bare is the one that lost it.
     """
     statement = view.statement_of(node)
-    whole = getattr(statement, "value", None) or getattr(statement, "test", statement)
-    operations = (ast.Call, ast.BinOp, ast.Subscript, ast.Compare)
-    busy = min(sum(isinstance(part, operations) for part in ast.walk(whole)), 4)
+    busy = min(view.busy(statement), 4)
     if isinstance(node, ast.Name):
         return -0.7 if not busy else 0.1 * busy + 0.15
-    return 0.1 * busy + 0.4 * (node is not whole)
+    return 0.1 * busy + 0.4 * (view.parent[node] is not statement)
 
 
-def _steps(
-    view: View, node: Any, sort: Sort | None, words: Vocabulary
-) -> Iterator[tuple[float, Kind, str]]:
-    literal = isinstance(node, ast.Constant) or number_in(node) is not None
-    if sort is None or (literal and sort is not Sort.STR and is_axis(view, node)):
-        return
-    for cost, step in _TABLES.get(sort, ()) if not literal or sort is Sort.STR else ():
-        kind = Kind.INDEX if step[1:] in (" + 1", " - 1") else Kind.FORGOTTEN
-        yield cost, Kind.OPERATOR if step in ("~□", "not □", "-□") else kind, step
+def _kind_of(step: str) -> Kind:
+    if step in ("□ + 1", "□ - 1"):
+        return Kind.INDEX
+    if step in _CASTS:
+        return Kind.DTYPE
+    return Kind.OPERATOR if step in ("~□", "not □", "-□") else Kind.FORGOTTEN
+
+
+def _conditions(view: View, node: Any, words: Vocabulary) -> Edits:
+    operand, options = view.operand(node), []
+    if view.sort(node) is not Sort.BOOL:
+        options += [(3.8, "not □"), (3.6, "□ is not None"), (5, "□ is None")]
+    if isinstance(node, ast.UnaryOp):
+        options.append((3.6, f"{view.operand(node.operand)} is None"))
+    for name in named(view.variables(node), *CONTAINERS, Sort.INT):
+        if name not in view.outer:
+            cost = 5 if words.crash else 6.2
+            options += [(cost, f"{name} and □"), (cost + 0.3, f"not {name} or □")]
+    for cost, step in options:
+        yield view.replacing(node, step.replace("□", operand), cost, Kind.CONDITION)
+
+
+def _with_variables(
+    view: View, node: Any, sort: Sort, literal: bool, unused: set[str], among_them: bool
+) -> Iterator[Step]:
     variables = view.variables(node)
-    if sort in TENSORS:
-        yield from ((5.0, Kind.DTYPE, step) for step in _CASTS)
-        for name in [each for each in named(variables, *TENSORS) if each in view.parameters][:2]:
+    for name, values in variables.items():
+        other = sort_of(values)
+        if (name.rpartition(".")[2] in unused) != among_them or not other:
+            continue
+        if name in view.locals and isinstance(view.parent[node], ast.Return):
+            yield 5.2, Kind.FORGOTTEN, f"(□, {name})"
+        if name in view.parameters[:3] and sort in TENSORS and other in TENSORS:
             yield 5.4, Kind.FORGOTTEN, f"□.to({name}.device)"
             yield 5.6, Kind.DTYPE, f"□.to({name}.dtype)"
-    elif sort is Sort.LIST:
-        yield 6, Kind.FORGOTTEN, f"{package(view, 'torch')}.tensor(□)"
-    if not literal:
-        yield from ((cost, Kind.FORGOTTEN, step) for cost, step in _own_calls(view, node, words))
-    if isinstance(view.parent[node], ast.Return):
-        for name in view.locals & variables.keys():
-            yield 5.2, Kind.FORGOTTEN, f"(□, {name})"
-    for name, values in variables.items():
-        if name != view.source(node) and (other := sort_of(values)):
+        if name != view.source(node):
             alike = values[0].shape == view.values(node)[0].shape
-            cost = 0.4 * (not alike) + crowd(len(variables)) + literal + 0.6 * (name in view.outer)
-            for own, step in _with_variable(sort, other):
-                yield own + cost, Kind.FORGOTTEN, step.replace("◇", name)
+            cost = 0.4 * (not alike) + 0.6 * crowd(len(variables)) + literal
+            cost += 0.6 * (name in view.outer)
+            for own, row in _with_variable(sort, other):
+                yield from ((own + cost, Kind.FORGOTTEN, s.replace("◇", name)) for s in row)
 
 
-def _own_calls(view: View, node: ast.AST, words: Vocabulary) -> Iterator[tuple[float, str]]:
+def _own_calls(view: View, node: ast.AST, words: Vocabulary) -> Iterator[Step]:
     """The module's parts, and the student's own functions."""
     if view.sort(node) in (Sort.FLOATS, Sort.INTS):
         modules = [n for n in named(view.variables(node), Sort.MODULE) if n != "self"]
-        yield from ((4.2 + crowd(len(modules)), f"{name}(□)") for name in modules)
+        yield from ((4.2 + crowd(len(modules)), Kind.FORGOTTEN, f"{n}(□)") for n in modules)
+    elif view.sort(node) is Sort.LIST:
+        yield 6, Kind.FORGOTTEN, f"{package(view, 'torch')}.tensor(□)"
     for name, value in view.outer.items():
         if value.sort is Sort.FUNCTION and name.islower() and name != view.unit.name:
             known = words.functions.get(name)
             if not known or len(known.parameters) == 1:
-                yield 6.8, f"{name}(□)"
+                yield 6.8, Kind.FORGOTTEN, f"{name}(□)"
 
 
 @functools.cache
-def _with_variable(sort: Sort, other: Sort) -> list[tuple[float, str]]:
+def _with_variable(sort: Sort, other: Sort) -> list[tuple[float, list[str]]]:
     """◇ is the variable."""
     if sort is Sort.FLOATS and other is Sort.FLOATS:
         return _table("3.8 ◇ + □\n5.0 □ * ◇; □ - ◇\n5.8 □ / ◇")

@@ -3,7 +3,7 @@
 import ast
 import functools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from headwork.slips.edits import Edit, Kind
@@ -22,8 +22,9 @@ _LITERALS = {bool: Sort.BOOL, int: Sort.INT, float: Sort.FLOAT, str: Sort.STR}
 _TOKEN = re.compile(r"'[^']*'|[\w.]*\d\.\d+|\w+|[-+*/%@&|^~<>=!]+|\[")
 
 
-def tokens(text: str) -> list[str]:
-    return _TOKEN.findall(text)
+@functools.lru_cache(maxsize=16384)
+def tokens(text: str) -> tuple[str, ...]:
+    return tuple(_TOKEN.findall(text))
 
 
 class View:
@@ -34,15 +35,22 @@ class View:
         self.number = {node: number for number, node in enumerate(nodes)}
         self.parent: dict[ast.AST, Any] = {c: n for n in nodes for c in ast.iter_child_nodes(n)}
         self._watched, self._offset = watched, Offsets(unit.text)
+        self._spans: dict[ast.AST, tuple[int, int]] = {}
         self._variables: dict[ast.AST, Variables] = {}
+        self.values = functools.cache(self._values)
+        self.sort = functools.cache(self._sort)
+        self.after = functools.cache(self._after)
+        self.busy = functools.cache(self._busy)
         self.statements: list[Any] = [n for n in _in_order(self.tree) if isinstance(n, ast.stmt)]
         self.expressions: list[Any] = [n for n in _in_order(self.tree) if isinstance(n, ast.expr)]
 
     # The text
 
     def span(self, node: Any) -> tuple[int, int]:
-        start = self._offset(node.lineno, node.col_offset)
-        return start, self._offset(node.end_lineno, node.end_col_offset)
+        if node not in self._spans:
+            start = self._offset(node.lineno, node.col_offset)
+            self._spans[node] = start, self._offset(node.end_lineno, node.end_col_offset)
+        return self._spans[node]
 
     def source(self, node: ast.AST) -> str:
         start, end = self.span(node)
@@ -109,6 +117,13 @@ class View:
             return self.is_condition(parent)
         return getattr(parent, "test", None) is node or node in getattr(parent, "ifs", ())
 
+    def _busy(self, statement: Any) -> int:
+        """How many operations its own line holds."""
+        whole = getattr(statement, "value", None) or getattr(statement, "test", None)
+        operations = (ast.Call, ast.BinOp, ast.Subscript, ast.Compare)
+        parts = ast.walk(whole or getattr(statement, "iter", statement))
+        return sum(isinstance(part, operations) for part in parts)
+
     @functools.cached_property
     def parameters(self) -> list[str]:
         arguments = getattr(self.tree, "args", None)
@@ -126,7 +141,7 @@ class View:
         statement = self.statement_of(node)
         return statement is self.tree or self.number[statement] in self._watched.scopes
 
-    def values(self, node: Any) -> list[Value]:
+    def _values(self, node: Any) -> list[Value]:
         if (number := number_in(node)) is not None or isinstance(node, ast.Constant):
             value = node.value if number is None else number
             return [Value(_LITERALS.get(type(value), Sort.NONE), (), "", False)]
@@ -135,7 +150,7 @@ class View:
             return self.variables(node).get(self.source(node), [])
         return seen or []
 
-    def sort(self, node: ast.AST) -> Sort | None:
+    def _sort(self, node: ast.AST) -> Sort | None:
         return sort_of(self.values(node))
 
     def variables(self, node: ast.AST) -> Variables:
@@ -150,7 +165,7 @@ class View:
             self._variables[scope] = self._variables_in(scope)
         return self._variables[scope]
 
-    def after(self, statement: ast.stmt) -> Variables:
+    def _after(self, statement: ast.stmt) -> Variables:
         """The variables just after a statement: those before it, and what it assigned."""
         block = self.block_of(statement)
         later = [each for each in block[block.index(statement) + 1 :] if self.reached(each)]
@@ -190,9 +205,11 @@ class View:
         return {name: [value] for name, value in self.outer.items()} | known
 
 
-def sort_of(values: Iterable[Value]) -> Sort | None:
-    sorts = [value.sort for value in values]
-    return next((sort for sort in sorts if sort is not Sort.NONE), sorts[0] if sorts else None)
+def sort_of(values: Sequence[Value]) -> Sort | None:
+    for value in values:
+        if value.sort is not Sort.NONE:
+            return value.sort
+    return Sort.NONE if values else None
 
 
 def digests(values: Iterable[Value], rare: bool = False) -> set[str]:

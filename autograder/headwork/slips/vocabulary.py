@@ -36,6 +36,7 @@ class Vocabulary:
         self.unused = {name for view in own for name in _unused(view, written)}
         self.lacking = {t for t in theirs.keys() - written.keys() - private if _is_word(t)}
         self.scarce = {t for t in theirs - written if _is_word(t)} - private - self.lacking
+        self.telling = self.unused | self.lacking | self.scarce
 
     def is_unknown(self, view: View, name: ast.Name) -> bool:
         known = view.variables(name).keys() | view.outer.keys()
