@@ -6,12 +6,15 @@ import re
 import shutil
 import sys
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 import yaml
 
+from headwork.course import find_course
 from headwork.platforms.gradescope import gradescope_results
 from headwork.release.otter import autograder_zip
+from headwork.release.prairielearn import question_files
 from headwork.release.starter import notebook_of
 from headwork.sandbox.protections import missing
 
@@ -24,6 +27,7 @@ from support import (
     grades,
     headwork,
     lay_out,
+    quick_course,
     run,
     unzip,
     with_mistake,
@@ -181,6 +185,15 @@ def test_prairielearn_gets_its_platform_and_its_limits(built):
     assert 480 + 60 <= options["timeout"] <= 600
     assert "\nFROM --platform=linux/amd64 " in (question / "image/Dockerfile").read_text()
     assert "5 MB" in (question / "question.html").read_text()
+
+
+def test_prairielearns_timeout_follows_a_longer_deadline(tmp_path):
+    manifest = quick_course(tmp_path).root / "assignments/01_attention/assignment.toml"
+    manifest.write_text(
+        manifest.read_text().replace("[limits]", "[limits]\ndeadline_seconds = 900")
+    )
+    files = question_files(find_course(tmp_path).assignment("attention"), 7, b"", "image", uuid4())
+    assert json.loads(files["info.json"])["externalGradingOptions"]["timeout"] == 990
 
 
 def test_setup_installs_the_pins_and_nothing_after_them(built, tmp_path):

@@ -6,12 +6,15 @@ import sys
 import uuid
 
 from headwork.course import Assignment
+from headwork.course.manifest import Limits
 from headwork.platforms.bundle import FOLDER
 from headwork.release.bundle import bundle_files
 from headwork.release.requirements import platform_requirements
 
-# The grader stops itself after 480 s and keeps what was earned. PrairieLearn would keep nothing.
-TIMEOUT_SECONDS = 570
+# The grader stops itself at its deadline and keeps what was earned. PrairieLearn keeps nothing,
+# so its timeout comes later, by enough for the grader to start and to write its results.
+MARGIN_SECONDS = 90
+TIMEOUT_SECONDS = round(Limits().deadline_seconds) + MARGIN_SECONDS
 UPLOAD_MB = 5  # PrairieLearn's server refuses a larger answer before any grader sees it
 _RUN = f'''\
 """PrairieLearn runs this as /grade/tests/run.py."""
@@ -54,6 +57,7 @@ RUN pip install --no-cache-dir -r /requirements.txt
 def question_files(
     assignment: Assignment, seed: int, student_zip: bytes, image: str, identity: uuid.UUID
 ) -> dict[str, bytes]:
+    deadline = round(assignment.manifest.limits.deadline_seconds)
     info = {
         "uuid": str(identity),
         "title": assignment.manifest.title,
@@ -66,7 +70,7 @@ def question_files(
             "enabled": True,
             "image": image,
             "entrypoint": "python /grade/tests/run.py",
-            "timeout": TIMEOUT_SECONDS,
+            "timeout": max(TIMEOUT_SECONDS, deadline + MARGIN_SECONDS),
         },
     }
     title = html.escape(assignment.manifest.title)
