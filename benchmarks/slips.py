@@ -114,7 +114,7 @@ def cpu_meter() -> Iterator[list[float]]:
     def closing(process: StudentProcess) -> int:
         with contextlib.suppress(OSError):
             if process.alive:  # schedstat counts nanoseconds, where psutil counts clock ticks
-                spent[0] += int(Path(f"/proc/{process._watched.pid}/schedstat").read_text().split()[0]) / 1e9
+                spent[0] += int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) / 1e9
         return close(process)
 
     StudentProcess.close = closing  # type: ignore[method-assign, assignment]

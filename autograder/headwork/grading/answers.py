@@ -16,7 +16,7 @@ from headwork.intake.programs import program_of
 from headwork.sandbox import wire
 from headwork.sandbox.patches import STEP, Steps, TooManySteps, counting
 from headwork.sandbox.probes import reference_module, run_packed
-from headwork.slips.units import units_of
+from headwork.slips.units import names_in, units_of
 
 FORMAT = 1
 PUBLIC_SEED = -1  # of a student's own checks; a class's seed is never negative
@@ -42,7 +42,7 @@ class Recordings(Struct, frozen=True):
     format: int
     symptoms: list[Symptom]
     outputs: dict[str, bytes]
-    given: list[str] = []  # digests of the functions that the starter has complete
+    given: list[str] = []  # the starter's own definitions by name, and its functions by digest
 
 
 class Answers(Protocol):
@@ -75,7 +75,9 @@ class LiveAnswers:
             )
             for m in self._mistakes.values()
         ]
-        self.given = [unit.digest for unit in units_of(program_of(assignment.starter, "starter"))]
+        starter = program_of(assignment.starter, "starter")
+        self.given = [unit.digest for unit in units_of(starter)]
+        self.given += sorted(names_in(starter) - set(self._solution.exercises))
         self._wrong = functools.lru_cache(maxsize=256)(self._load_mistake)
 
     def output(self, key: str, probe: bytes, mistake: Symptom | None = None) -> Any:

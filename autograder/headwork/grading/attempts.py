@@ -21,7 +21,7 @@ class Written:
     exercise: str
     program: Program
     sound: Collection[str]  # exercises that passed, or for which the reference stands in
-    given: Collection[str]  # digests of what the starter had complete
+    given: Collection[str]  # what the starter had complete, by name and by digest
     reference: Reference | None
 
     @functools.cached_property

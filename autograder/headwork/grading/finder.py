@@ -61,13 +61,8 @@ class Failure:
     @property
     def program(self) -> Program:
         """Without the other exercises, so that classmates' equal answers are searched once."""
-        names = self.assignment.solution.exercises if self.assignment.private else ()
-        others = {*names, *self.assignment.exercises}
-        written = self.written
-        units = units_of(written.program, others)
-        given = {unit.statement.name for unit in units if unit.digest in written.given}
-        stood_in = self.stand_ins.names if self.stand_ins else ()
-        return needed_by(written.program, {written.exercise, *filter(None, given)}, stood_in)
+        written, stood_in = self.written, self.stand_ins.names if self.stand_ins else ()
+        return needed_by(written.program, {written.exercise, *written.given}, stood_in)
 
 
 class Finder:

@@ -123,7 +123,9 @@ class Search:
             for some in others.values()
         )
         reference, right = self._tests.reference(screen)
-        evidence = Evidence(trace, failing, passing, reference, self._hints)
+        evidence = Evidence(
+            trace, failing, passing, reference, sieve.has_the_form(screen, before), self._hints
+        )
         ranked = candidates(units[: self._editable], evidence, right)
         sieve.work += RANKING_WORK * sum(len(each.source) for each in code)
         limit = MAX_SECOND_COST if first else MAX_COST

@@ -1,5 +1,6 @@
 """Sifting edited programs on single tests, in a process that nothing is kept from."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,7 +21,7 @@ from headwork.trace import Trace
 REQUEST_WORK, JUDGING_WORK, REPLAY_WORK, SURVEY_WORK, DEATH_WORK = 1200, 200, 1000, 8000, 100_000
 STEPS = 6000  # that an edited program may take beyond a few times the unedited one's
 MAX_TRACE = 2**20
-SECONDS = 2.0  # the backstop for one request, which is meant to take a hundredth of that
+SECONDS = 1.5  # the backstop for one request, which is meant to take a hundredth of that
 MAX_FAILURES = 8  # of the process: a time-out, a crash or too much memory
 _ATTEMPTS, _TRACE = msgpack.Decoder(list[Attempt]), msgpack.Decoder(Trace)
 _NOTHING = Attempt(None, 0, 0, [])
@@ -100,6 +101,14 @@ class Sieve:
             screen.judged[key] = self._judge(screen, attempt.outputs)
         return screen.judged[key]
 
+    def has_the_form(self, screen: Screen, attempt: Attempt) -> bool:
+        """Whether only its values are wrong."""
+        if not attempt.outputs or not screen.finding.tolerance:
+            return False
+        with contextlib.suppress(wire.WireError):
+            return _form(wire.decode(attempt.outputs[-1])) == _form(screen.expected)
+        return False
+
     def _judge(self, screen: Screen, outputs: list[bytes]) -> float:
         finding, last = screen.finding, screen.exchanges[-1]
         if screen.expected is None and last.key:
@@ -112,7 +121,7 @@ class Sieve:
         if finding.tolerance:
             passes = first_difference(output, screen.expected, finding.tolerance) is None
         else:
-            self.work += REPLAY_WORK + screen.size // 10
+            self.work += REPLAY_WORK + _bulk(output) + screen.size // 20
             passes = self._examiner.would_go_on(finding.case, screen.exchanges, outputs)
         return 1 if passes else 0.1 + 0.8 * _nearness(output, screen.expected)
 
@@ -130,6 +139,21 @@ class Sieve:
         self._failures += 1 + (reply.ending is Ending.OUT_OF_TIME)
         self.work += DEATH_WORK
         return None
+
+
+def _bulk(value: Any) -> int:
+    """The work of a test's own loops over an output."""
+    if isinstance(value, list | dict):
+        return 4 + sum(map(_bulk, value.values() if isinstance(value, dict) else value))
+    return value.numel() // 10 if isinstance(value, Tensor) else 1
+
+
+def _form(value: Any) -> object:
+    if isinstance(value, Tensor):
+        return value.shape, value.dtype
+    if isinstance(value, list | dict):  # a list's length is one of its values
+        return frozenset(map(_form, value.values() if isinstance(value, dict) else value[:20]))
+    return type(value)
 
 
 def _nearness(actual: Any, expected: Any) -> float:

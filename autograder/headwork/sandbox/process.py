@@ -64,6 +64,10 @@ class StudentProcess:
         return self._time.cpu + self._time.slept
 
     @property
+    def pid(self) -> int:
+        return self._watched.pid
+
+    @property
     def threads(self) -> int:
         """How many threads it has now, the main one included. One that is gone has none."""
         with contextlib.suppress(psutil.Error), self._watched.oneshot():

@@ -139,8 +139,8 @@ def _summary(value: Any, depth: int) -> str:
     """Empty for what is not data."""
     if isinstance(value, Tensor):
         flat = value.detach().reshape(-1)[: len(_UNEVEN)].double().numpy()
-        finite = np.abs(flat) < 1e8  # -inf and -1e9 mask alike
-        total = np.where(finite, np.abs(flat) + flat / 2, 7.0) @ _UNEVEN[: len(flat)]
+        flat = np.where(np.abs(flat) < 1e8, flat, 7.0)  # -inf and -1e9 mask alike
+        total = (np.abs(flat) + flat / 2) @ _UNEVEN[: len(flat)]
         return f"{list(value.shape)}{_sort_of(value)}{total:.5g}"
     if isinstance(value, float):
         return f"{value:.5g}" if math.isfinite(value) else "inf"

@@ -7,26 +7,66 @@ from typing import Any
 
 from headwork.slips.edits import Edit, Kind
 from headwork.slips.leaves import TAKE_AXES, crowd, named, package
-from headwork.slips.view import CONTAINERS, NUMBERS, TENSORS, View, callee_of, number_in
+from headwork.slips.view import CONTAINERS, NUMBERS, TENSORS, View, callee_of, number_in, sort_of
 from headwork.slips.vocabulary import Vocabulary
 from headwork.trace import Sort
 
 SIGNS: dict[type, str] = {
-    ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%",
-    ast.Pow: "**", ast.MatMult: "@", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^",
-    ast.LShift: "<<", ast.RShift: ">>", ast.And: "and", ast.Or: "or",
-    ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!=",
-    ast.Is: "is", ast.IsNot: "is not", ast.In: "in", ast.NotIn: "not in",
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.Div: "/",
+    ast.FloorDiv: "//",
+    ast.Mod: "%",
+    ast.Pow: "**",
+    ast.MatMult: "@",
+    ast.BitAnd: "&",
+    ast.BitOr: "|",
+    ast.BitXor: "^",
+    ast.LShift: "<<",
+    ast.RShift: ">>",
+    ast.And: "and",
+    ast.Or: "or",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+    ast.Is: "is",
+    ast.IsNot: "is not",
+    ast.In: "in",
+    ast.NotIn: "not in",
 }
 # For each operator, those that were meant instead, the likeliest first.
 MEANT = {
     sign: others.split(",")
     for sign, others in {
-        "+": "-,*,|", "-": "+,/", "*": "/,@,+,**,//,&", "/": "//,*,-,%", "//": "/,%,*",
-        "%": "//,-", "**": "*", "@": "*", "&": "|", "|": "&", "^": "**,|,&", "<<": ">>",
-        ">>": "<<", "and": "or,&", "or": "and,|", "<": "<=,>,>=,!=,==", "<=": "<,>=,>,==,!=",
-        ">": ">=,<,<=,!=,==", ">=": ">,<=,<,==,!=", "==": "!=,>=,<=,>,<,in", "is": "is not,==",
-        "!=": "==,<,>,>=,<=,not in", "is not": "is,!=", "in": "not in,==", "not in": "in,!=",
+        "+": "-,*,|",
+        "-": "+,/",
+        "*": "/,**,@,+,//,&",
+        "/": "//,*,-,%",
+        "//": "/,%,*",
+        "%": "//,-",
+        "**": "*",
+        "@": "*",
+        "&": "|",
+        "|": "&",
+        "^": "**,|,&",
+        "<<": ">>",
+        ">>": "<<",
+        "and": "or,&",
+        "or": "and,|",
+        "<": "<=,>,>=,!=,==",
+        "<=": "<,>=,>,==,!=",
+        ">": ">=,<,<=,!=,==",
+        ">=": ">,<=,<,==,!=",
+        "==": "!=,>=,<=,>,<,in",
+        "is": "is not,==",
+        "!=": "==,<,>,>=,<=,not in",
+        "is not": "is,!=",
+        "in": "not in,==",
+        "not in": "in,!=",
     }.items()
 }
 _REDUCE = "sum mean var std max min amax amin any all argmax argmin logsumexp norm"
@@ -89,12 +129,36 @@ def operation_edits(view: View, node: Any, words: Vocabulary) -> Iterator[Edit]:
         case ast.ListComp() | ast.GeneratorExp() | ast.SetComp():
             for test in node.generators[-1].ifs:
                 yield view.replacing(test, "True", 5.5, Kind.CONDITION)
+            yield from _filters(view, node)
+
+
+def _filters(view: View, node: Any) -> Iterator[Edit]:
+    """A comprehension that was meant to leave some items out."""
+    end, variables = view.span(node)[1] - 1, view.variables(node.elt)
+    for target in ast.walk(node.generators[-1].target):
+        if isinstance(target, ast.Name):
+            sort = sort_of(variables.get(target.id, []))
+            others = [name for name in named(variables, *filter(None, [sort])) if name != target.id]
+            tests = [
+                (4.5, "{}"),
+                *((4.6 + crowd(len(others)), f"{{}} != {name}") for name in others),
+            ]
+            tests += [
+                (6.0, f"{{}} {sign} {name}")
+                for name in others
+                for sign in ("is not", "<", ">", "==")
+            ]
+            for cost, test in tests:
+                text = f" if {test.format(target.id)}"
+                yield Edit(cost, Kind.CONDITION, node, end, end, text, end - 1)
 
 
 def _binary(view: View, node: ast.BinOp) -> Iterator[Edit]:
     left, sign, right = view.operand(node.left), SIGNS[type(node.op)], view.operand(node.right)
     for rank, other in enumerate(MEANT[sign]):
         text = f"{left} {other} {right}"
+        if other == "**":  # whole numbers would grow without end
+            text = f"{left} ** min({right}, 16)" if view.sort(node.right) is Sort.INT else text
         yield view.replacing(node, text, 2.8 + 0.6 * rank, Kind.OPERATOR, at=node.right)
     if sign not in "*&|" and (sign != "+" or view.sort(node.left) in CONTAINERS):
         yield view.replacing(node, f"{right} {sign} {left}", 3.8, Kind.ORDER)
@@ -268,6 +332,11 @@ def _calls(view: View, node: ast.Call) -> Iterator[Edit]:
         for side in (subject.left, subject.right):
             text = _with(view, subject, side, _with(view, node, subject, view.source(side)))
             yield view.replacing(node, text, 4.6, Kind.ORDER, at=node.func)
+    if callee_of(node) == "gather" and len(node.args) == 2:
+        text = (
+            f"{view.operand(subject)}.scatter({', '.join(map(view.source, [*node.args, subject]))})"
+        )
+        yield view.replacing(node, text, 4.5, Kind.FUNCTION, at=node.func)
     if callee_of(node) in ("view", "reshape") and len(node.args) > 2:
         sizes = list(map(view.source, node.args))
         sizes[1:3] = sizes[2], sizes[1]

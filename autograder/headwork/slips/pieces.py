@@ -42,7 +42,9 @@ def piece_edits(view: View, source: View, seen: set[str], words: Vocabulary) -> 
         if statement is not view.tree and view.reached(statement):
             yield from borrowed.within(statement)
             if borrowed.foreign:
-                yield Later(3.7, statement, "", functools.partial(borrowed.beside, statement), True, True)
+                yield Later(
+                    3.7, statement, "", functools.partial(borrowed.beside, statement), True, True
+                )
 
 
 class _Borrowed:
@@ -80,10 +82,26 @@ class _Borrowed:
 
     def within(self, statement: Any) -> Edits:
         nodes = self._parts.get(statement, ())
+        if self.foreign and isinstance(statement, ast.If) and statement.orelse:
+            yield Later(5.5, statement, "", functools.partial(self._for_else, statement))
         for piece, doubt in self._pieces:
             if doubt < 4 and nodes:
                 edits = functools.partial(self._using, piece, doubt, nodes)
                 yield Later(2.2 + doubt, statement, "", edits)
+
+    def _for_else(self, statement: ast.If) -> Edits:
+        """An ``else`` that takes in more than it should."""
+        view = self.view
+        start = view.text.find(
+            "else:", view.span(statement.body[-1])[1], view.span(statement.orelse[0])[0]
+        )
+        for piece, _ in self._pieces if start >= 0 else ():
+            if self.source.is_condition(piece):
+                for guess, text in self._rendered(piece, view.variables(statement)):
+                    edit = f"elif {text}:"
+                    yield Edit(
+                        5.5 + guess, Kind.CONDITION, statement, start, start + 5, edit, start
+                    )
 
     def _using(self, piece: Any, doubt: float, nodes: list[Any]) -> Edits:
         view, source = self.view, self.source
@@ -102,12 +120,19 @@ class _Borrowed:
                 own = _skeleton(view, node)
                 least = 0.35 * len(skeleton - own) + 0.3 * len(own - skeleton)
                 edits = functools.partial(self._replaced, node, piece, doubt, conditions)
-                yield Later(REPLACING + doubt + (min(least, 1.2) if conditions else least), node, text, edits)
+                yield Later(
+                    REPLACING + doubt + (min(least, 1.2) if conditions else least),
+                    node,
+                    text,
+                    edits,
+                )
 
     def _replaced(self, node: Any, piece: Any, doubt: float, conditions: bool) -> Edits:
         view, old = self.view, _bag(self.view.source(node))
         # Most of the reference in place of the student's own idea is no repair of it.
-        whole = len(_skeleton(self.source, piece)) >= 0.6 * len(_skeleton(self.source, self.source.tree))
+        whole = len(_skeleton(self.source, piece)) >= 0.6 * len(
+            _skeleton(self.source, self.source.tree)
+        )
         for guess, text in self._rendered(piece, view.variables(node)):
             new = _bag(text)
             added, removed, kept = len(new - old), len(old - new), len(old & new)
@@ -164,6 +189,8 @@ class _Borrowed:
         for after in gaps(view, statement):
             progress = (view.statements.index(statement) + after) / len(view.statements)
             for piece, doubt in self._statements:
+                if isinstance(piece, ast.Return) and (not after or self._returns_later(statement)):
+                    continue
                 theirs = sum(isinstance(each, LOOPS) for each in source.around(piece))
                 cost = 4.4 + doubt + 1.2 * abs(depth - theirs)
                 cost += 2.5 * abs(
@@ -176,7 +203,25 @@ class _Borrowed:
     def _insert(self, statement: Any, after: bool, piece: Any, cost: float) -> Edits:
         variables = self.view.after(statement) if after else self.view.variables(statement)
         for guess, text in self._rendered(piece, variables):
-            yield self.view.inserting(statement, after, text, cost + guess)
+            if not self._overrides(text, statement, after):
+                yield self.view.inserting(statement, after, text, cost + guess)
+
+    def _returns_later(self, statement: Any) -> bool:
+        return self.view.block_of(statement)[-1] is not statement
+
+    def _overrides(self, added: str, beside: Any, after: bool) -> bool:
+        """Whether it would only throw away what an earlier statement of the student's made. That
+        statement is then the one with the slip.
+        """
+        name, equals, value = added.partition(" = ")
+        if not equals or not name.isidentifier() or name in tokens(value):
+            return False
+        block = self.view.block_of(beside)
+        for earlier in reversed(block[: block.index(beside) + after]):
+            text = self.view.source(earlier)
+            if name in tokens(text):
+                return text.startswith(f"{name} = ")
+        return False
 
     def _follows(self, piece: Any, statement: Any, after: bool) -> bool:
         """Whether the gap lies between statements like the piece's own neighbours."""
@@ -200,8 +245,14 @@ class _Borrowed:
                 wanted = set(tokens(text)) & (words.lacking | words.unused | words.scarce)
                 value = getattr(node, "value", None)
                 rare = digests(source.values(value), rare=True) if value else set()
-                found.append((node, 0 if wanted else 3 if rare and rare <= self._seen else 1))
+                doubt = 0 if wanted else 3 if rare and rare <= self._seen else 1
+                found.append((node, doubt + 1.5 * self._has_its_like(node)))
         return found
+
+    def _has_its_like(self, piece: Any) -> bool:
+        theirs = _skeleton(self.source, piece)
+        own = (_skeleton(self.view, each) for each in self.view.statements[1:])
+        return len(theirs) > 3 and any(len(theirs & m) >= 0.5 * len(theirs | m) for m in own)
 
     def _rendered(self, piece: Any, variables: Variables, hole: Any = None) -> list[Rendering]:
         """The piece in the student's variables, in the few likeliest ways."""
@@ -318,7 +369,11 @@ def _operands(source: View, piece: Any) -> list[tuple[int, Any]]:
 @functools.lru_cache(maxsize=2048)
 def _skeleton(view: View, node: Any) -> frozenset[tuple[str, int]]:
     """Its tokens, less those that name a variable."""
-    text = view.text.partition("\n")[2].replace("return ", "") if node is view.tree else view.source(node)
+    text = (
+        view.text.partition("\n")[2].replace("return ", "")
+        if node is view.tree
+        else view.source(node)
+    )
     return frozenset(token for token in _bag(text) if token[0] not in view.locals)
 
 

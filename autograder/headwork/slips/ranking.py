@@ -27,6 +27,11 @@ from headwork.trace import Crash, Trace, Watched
 MAX_CODE = 12_000  # characters in all the functions together
 MAX_EDITS = 60_000
 _ASSIGNMENT = re.compile(r"^(\w+ = |return )(.+)$")
+# Steps that change only a result's form, and steps that change only its values.
+_FORM = {"item", "tolist", "squeeze", "unsqueeze", "flatten", "contiguous", "to", "float", "long"}
+_FORM |= {"bool", "detach", "tuple", "str", "len", "range", "enumerate", "weight", "values"}
+_VALUES = {"sqrt", "exp", "log", "relu", "tanh", "abs", "sigmoid", "nan_to_num", "flip", "tril"}
+_VALUES |= {"triu", "softmax", "log_softmax", "clone", "detach"}
 _MOVES = (Kind.ORDER, Kind.INDENTATION)
 
 
@@ -63,6 +68,7 @@ class Evidence:
     also_failing: Sequence[Trace] = ()
     passing: Sequence[Trace] = ()
     reference: Sequence[View] = ()
+    has_the_form: bool = False  # the result has the right types and shapes, and wrong values
     hints: Collection[str] = ()  # words that the repair is likely to hold
 
 
@@ -90,7 +96,7 @@ def candidates(units: Sequence[Unit], evidence: Evidence, right: set[str]) -> It
 
     def add(number: int, edits: Iterable[Edit | Later]) -> None:
         for edit in edits:
-            cost = edit.cost + aims[number].at(edit) - _promise(own[number], edit, words, evidence.hints)
+            cost = edit.cost + aims[number].at(edit) - _promise(own[number], edit, words, evidence)
             heapq.heappush(queue, (round(cost, 3), next(order), number, edit))
 
     room = MAX_CODE
@@ -124,15 +130,23 @@ def _edits(
         yield Later(5, view.tree, "", functools.partial(piece_edits, view, source, seen, words))
 
 
-def _promise(view: View, edit: Edit | Later, words: Vocabulary, hints: Collection[str]) -> float:
-    """For bringing in what the code leaves unused, or what the reference has and it lacks."""
-    new = words.telling.union(hints).intersection(tokens(edit.text))
-    if new and isinstance(edit, Edit):
-        new = new.difference(tokens(view.text[edit.start : edit.end]))
-    if not new:
-        return 0
-    bonus = 1.4 * bool(new & words.unused) + 2.0 * bool(new.intersection(hints))
-    return bonus + (1.0 if new & words.lacking else 0.5 if new & words.scarce else 0)
+def _promise(view: View, edit: Edit | Later, words: Vocabulary, evidence: Evidence) -> float:
+    """For bringing in what the code leaves unused, or what the reference has and it lacks. Less
+    for being long, for dropping a variable's only use, or for not fitting the symptom.
+    """
+    new, promise = set(tokens(edit.text)), 0.0
+    if isinstance(edit, Edit):
+        before = tokens(view.text[edit.start : edit.end])
+        promise -= 0.15 * min(max(len(tokens(edit.text)) - len(before) - 1, 0), 8)
+        promise -= 1.0 * bool(words.used_once.intersection(before) - new)
+        new.difference_update(before)
+        if edit.wraps and not edit.missing and new.isdisjoint(evidence.hints):
+            promise -= 2.0 * bool(new & (_FORM if evidence.has_the_form else _VALUES))
+    if new & words.unused:
+        promise += 1.4
+    if not new.isdisjoint(evidence.hints):
+        promise += 2.0
+    return promise + (0.8 if new & words.lacking else 0.4 if new & words.scarce else 0)
 
 
 class _Aim:
@@ -159,8 +173,17 @@ class _Aim:
             within = [edit.node] * (not edit.wraps) + list(self._view.around(edit.node))
             self._cleared[key] = 2.2 * any(map(self._is_right, within))
             self._cleared[key] += min(self._nodes.get(n, 0) for n in (edit.node, *within[:2]))
-            self._cleared[key] += self._costs[self._view.statement_of(edit.node)]
+            statement = self._view.statement_of(edit.node)
+            places = [statement]
+            if edit.wraps and isinstance(self._view.parent[edit.node], ast.Assign):
+                places += self._next_use(statement)  # a step added here or there is the same step
+            self._cleared[key] += min(self._costs[place] for place in places)
         return self._cleared[key]
+
+    def _next_use(self, assignment: Any) -> list[Any]:
+        made, statements = _names(assignment, ast.Store), self._view.statements
+        later = statements[statements.index(assignment) + 1 :]
+        return [each for each in later if made & _names(each, ast.Load)][:1]
 
     def _by_reach(self, number: int, evidence: Evidence) -> None:
         """One slip lies on the way of every failing test, and likelier off that of the others."""
@@ -189,7 +212,7 @@ class _Aim:
             for node in view.expressions:
                 if (node.lineno, node.end_col_offset) == (line, column) and not depth:
                     self._nodes[node] = -0.5
-            used = _names(statement, ast.Load)
+            used = set(_names(statement, ast.Load))
             for earlier in reversed(view.statements[1 : view.statements.index(statement)]):
                 if made := used & _names(earlier, ast.Store):
                     self._costs[earlier] -= 0.6
@@ -225,6 +248,7 @@ class _Aim:
         return bool(rare) and rare <= self._right
 
 
+@functools.lru_cache(maxsize=1024)
 def _names(statement: Any, context: type) -> set[str]:
     """Those of its own line, not of the block that it heads."""
     parts = [v for f, v in ast.iter_fields(statement) if f not in ("body", "orelse", "handlers")]

@@ -1,18 +1,24 @@
 """Edits of whole statements: one dropped, moved, added, or of another kind."""
 
 import ast
+import functools
 import textwrap
 from collections.abc import Iterator
 from typing import Any
 
 from headwork.slips.edits import Edit, Kind
-from headwork.slips.leaves import crowd
+from headwork.slips.leaves import crowd, named
 from headwork.slips.operations import MEANT, SIGNS, subject_of
 from headwork.slips.view import CALLABLES, CONTAINERS, NUMBERS, TENSORS, View, sort_of
 from headwork.slips.vocabulary import Vocabulary
 from headwork.trace import Sort
 
 LOOPS = (ast.For, ast.While)
+_GROWING: dict[Sort | None, tuple[str, ...]] = {Sort.LIST: ("append", "remove"), Sort.SET: ("add",)}
+_COUNTING: dict[Sort | None, tuple[str, ...]] = {
+    Sort.INT: ("+= 1", "-= 1"),
+    Sort.BOOL: ("= True", "= False"),
+}
 _JUMPS = (ast.Return, ast.Break, ast.Continue, ast.Raise)
 
 
@@ -79,7 +85,7 @@ def _rewrites(view: View, node: Any) -> Iterator[Edit]:
                 options.append((1.5, Kind.FLOW, f"raise {view.source(node.value)}"))
             options += [(c + 2, Kind.EXPRESSION, t) for c, t in _returns(view, node, False)]
         case ast.Break() | ast.Continue() | ast.Pass():
-            options += [(3.2, Kind.FLOW, each) for each in _jumps(view, node)]
+            options += [(4.0, Kind.FLOW, each) for each in _jumps(view, node)]
             options += [(c + 1, Kind.FLOW, t) for c, t in _returns(view, node, False)]
         case ast.If() | ast.While():
             yield from _keywords(view, node)
@@ -149,6 +155,17 @@ def _additions(view: View, node: Any, words: Vocabulary) -> Iterator[Edit]:
             options += _openings(view, node, words)
         for cost, text in options:
             yield view.inserting(node, after, text, cost)
+    yield from _resets(view, node)
+
+
+def _resets(view: View, node: Any) -> Iterator[Edit]:
+    """One table is kept up to date at some key, and its companion was forgotten."""
+    target = node.targets[0] if isinstance(node, ast.Assign) else None
+    if isinstance(target, ast.Subscript) and view.reached(node):
+        key, variables = view.source(target.slice), view.variables(node)
+        for name in named(variables, Sort.LIST, Sort.DICT):
+            for value in ("False", "True", "0") if name != view.source(target.value) else ():
+                yield view.inserting(node, True, f"{name}[{key}] = {value}", 5.2)
 
 
 def _returns(view: View, node: Any, after: bool) -> list[tuple[float, str]]:
@@ -185,41 +202,45 @@ def _updates(view: View, node: Any, after: bool) -> Iterator[tuple[float, str]]:
     if not loops:
         return
     variables = view.after(node) if after else view.variables(node)
-    inside = {
-        n.id
-        for n in ast.walk(loops[-1])
-        if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
-    }
-    fresh = [name for name in variables if name in inside]
+    fresh = [name for name in variables if name in _changed_in(view, loops[-1])]
     stale = sorted(view.locals & variables.keys() - _changed_in(view, loops[0]) - {"self"})
     last = after and node is view.block_of(node)[-1]
     for name in stale:
         sort = sort_of(variables[name])
-        first = next(
-            (s for s in view.statements if f"{name} = " in view.source(s).partition("\n")[0]), None
-        )
-        blank = first and not any(
-            isinstance(n, ast.Name) for n in ast.walk(getattr(first, "value", first))
-        )
-        cost = 4 + 1.2 * (not blank) + 1.0 * (not first) + 0.5 * (not last) + crowd(len(fresh))
-        forms = {Sort.LIST: ["{}.append({})", "{}.remove({})"], Sort.SET: ["{}.add({})"]}.get(
-            sort, []
-        )  # type: ignore[arg-type]
+        cost = _constancy(view, name) + 1.5 * (name in fresh) + 0.5 * (not last) + crowd(len(fresh))
         for other in fresh:
-            related = (sort, sort_of(variables[other]))
-            if related[0] is related[1] or Sort.NONE in related or {*related} <= {*NUMBERS}:
+            related = {sort, sort_of(variables[other])}
+            if len(related) == 1 or Sort.NONE in related or related <= {*NUMBERS, Sort.FLOATS}:
                 yield cost, f"{name} = {other}"
                 yield cost + 1.2, f"{name} = {name} + {other}"
-            yield from ((cost + n, form.format(name, other)) for n, form in enumerate(forms))
-        for step in {Sort.INT: ("+= 1", "-= 1"), Sort.BOOL: ("= True", "= False")}.get(sort, ()):  # type: ignore[arg-type]
+            for rank, method in enumerate(_GROWING.get(sort, ())):
+                yield cost + rank, f"{name}.{method}({other})"
+        for step in _COUNTING.get(sort, ()):
             yield cost - 0.5, f"{name} {step}"
 
 
+@functools.lru_cache(maxsize=256)
+def _constancy(view: View, name: str) -> float:
+    """How plausible it is that a variable was meant to keep its first value."""
+    for node in view.statements:
+        if isinstance(node, ast.Assign):
+            target, value = node.targets[0], node.value
+            pairs = zip(
+                getattr(target, "elts", [target]), getattr(value, "elts", [value]), strict=False
+            )
+            for each, first in pairs if isinstance(target, ast.Tuple) else [(target, value)]:
+                if getattr(each, "id", "") == name:
+                    reads = any(getattr(part, "id", "") in view.locals for part in ast.walk(first))
+                    return 2.2 if not reads else 3.2 if isinstance(first, ast.Name) else 4.6
+    return 6
+
+
+@functools.lru_cache(maxsize=256)
 def _changed_in(view: View, loop: ast.AST) -> set[str]:
     names = set()
     for node in ast.walk(loop):
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            names.add(node.id)
+        if isinstance(getattr(node, "ctx", None), ast.Store):
+            names.add(view.source(node).partition("[")[0])
         elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
             names.add(view.source(node).partition(".")[0])
     return names

@@ -7,7 +7,7 @@ from typing import Any
 
 from headwork.slips.edits import Edits, Kind, Later
 from headwork.slips.leaves import crowd, is_axis, named, package
-from headwork.slips.view import CONTAINERS, NUMBERS, TENSORS, View, number_in, sort_of
+from headwork.slips.view import CONTAINERS, NUMBERS, TENSORS, View, callee_of, number_in, sort_of
 from headwork.slips.vocabulary import Vocabulary
 from headwork.trace import Sort
 
@@ -19,17 +19,17 @@ _ON_ANY_TENSOR = """
     5.2 □.unsqueeze(1); □.unsqueeze(0); □.contiguous(); □.tolist(); □.squeeze(-1); □.T
     6.0 □[-1]; □.squeeze(0); □.squeeze(1); □.flatten(); □[:, -1]; □[:, 0]; □[:, 1:]; □[:, :-1]
     6.5 □.unsqueeze(2); □.unsqueeze(-2); □.sum(); □.sum(-1); □.transpose(0, 1); □[:, None, None]
-    7.0 □.flatten(0, 1); □.flip(-1); □.tril(); □.triu(); □.max(); □.detach(); □[:, -1:]
+    7.0 □.flatten(0, 1); □.flip(-1); □.tril(); □.triu(); □.max(); □.detach(); □[:, -1:]; □[:-1]
 """
 _STEPS = {
     Sort.FLOATS: """
-        4.2 -□
+        3.8 -□
         5.4 □.sqrt(); □.softmax(-1); □.log_softmax(-1); □.mean(); □ ** 2; 1 - □
         6.2 □.exp(); □.log(); □.relu(); □.tanh(); □.abs(); □.nan_to_num(); □.mean(-1); □.argmax(-1)
         6.8 □ * 2; □ / 2; □ + 1; 1 / □; □.sigmoid(); □ != 0
     """,
     Sort.INTS: """
-        4.0 □ + 1; □ - 1
+        4.4 □ + 1; □ - 1
         5.8 □.clamp(min=1); □.clamp(min=0); -□; □ * 2; □ // 2; 1 - □; □ == 0; □ // 2 * 2
     """,
     Sort.BOOLS: """
@@ -39,11 +39,12 @@ _STEPS = {
     Sort.INT: """
         3.4 □ + 1; □ - 1
         5.4 -□; □ ** 0.5; □ * 2; □ // 2; [□]
-        6.6 □ + 2; □ - 2; max(□, 0); max(□, 1); abs(□); (□,); range(□); □ ** 2; float(□); □ * 3
+        6.0 □ + 2; □ - 2; max(□, 0); max(□, 1); abs(□); (□,); range(□); □ ** 2; float(□); □ * 3
         7.5 □ * 4; □ - 3; str(□); □ % 2
     """,
     Sort.FLOAT: """
-        4.4 -□; round(□); int(□)
+        3.8 -□
+        4.4 round(□); int(□)
         5.6 1 - □; □ ** 0.5; 1 / □; □ + 1; □ - 1
         6.8 abs(□); □ * 2; □ / 2; □ ** 2; [□]
     """,
@@ -68,6 +69,7 @@ _STEPS = {
     Sort.FUNCTION: "3.5 □()",
     Sort.MODULE: "5.5 □.weight",
 }
+_BLANKS = ("zeros", "ones", "empty", "clone")
 _CASTS = ("□.bool()", "□.float()", "□.long()")
 
 
@@ -89,10 +91,11 @@ def step_edits(view: View, node: Any, words: Vocabulary) -> Edits:
 
     def taking(steps: Iterable[Step]) -> Edits:
         for cost, kind, step in steps:
-            yield view.replacing(node, step.replace("□", operand), cost + place, kind, wraps=True)
+            cost += place + _habit(view, node, step)
+            yield view.replacing(node, step.replace("□", operand), cost, kind, wraps=True)
 
     def later(cost: float, text: str, steps: Iterable[Step]) -> Later:
-        return Later(cost + place, node, text, functools.partial(taking, steps), wraps=True)
+        return Later(cost + place - 0.6, node, text, functools.partial(taking, steps), wraps=True)
 
     if view.is_condition(node):
         yield from _conditions(view, node, words)
@@ -101,6 +104,9 @@ def step_edits(view: View, node: Any, words: Vocabulary) -> Edits:
         return
     for cost, row in _TABLES.get(sort, ()) if not literal or sort is Sort.STR else ():
         yield later(cost, "; ".join(row), [(cost, _kind_of(step), step) for step in row])
+    if callee_of(node).removesuffix("_like").removeprefix("new_") in _BLANKS and sort in TENSORS:
+        fills = ["float('-inf')", "0", "1", "-1", *named(view.variables(node), Sort.INT)]
+        yield from taking((5, Kind.CONSTANT, f"□.fill_({each})") for each in fills)
     if not literal:
         yield later(4.2, " ".join(words.unused), _own_calls(view, node, words))
     unused = words.unused
@@ -117,6 +123,16 @@ def placing(view: View, node: ast.AST) -> float:
     if isinstance(node, ast.Name):
         return -0.7 if not busy else 0.1 * busy + 0.15
     return 0.1 * busy + 0.4 * (view.parent[node] is not statement)
+
+
+def _habit(view: View, node: ast.AST, step: str) -> float:
+    """People invert a mask where they use it, and negate a whole result."""
+    parent = view.parent[node]
+    if step == "~□":
+        return -0.6 * isinstance(node, ast.Name)
+    if step == "-□":
+        return -0.6 if isinstance(parent, ast.Return) else -0.3 * isinstance(parent, ast.stmt)
+    return 0
 
 
 def _kind_of(step: str) -> Kind:
@@ -186,11 +202,17 @@ def _with_variable(sort: Sort, other: Sort) -> list[tuple[float, list[str]]]:
     if sort in TENSORS and other is Sort.BOOLS:
         return _table("4.6 □[◇]; □ * ◇\n5.4 □.masked_fill(~◇, 0); □.masked_fill(◇, 0); □[~◇]")
     if sort in (Sort.FLOATS, Sort.FLOAT) and other in NUMBERS:
-        return _table("4.8 □ / ◇; □ * ◇; □ + ◇\n5.4 □ / ◇ ** 0.5; □ * ◇ ** 0.5\n6.2 □ - ◇; □ ** ◇")
+        return _table(
+            "4.8 □ / ◇; □ * ◇; □ + ◇\n5.4 □ / ◇ ** 0.5; □ * ◇ ** 0.5\n6.2 □ - ◇; □ ** ◇; □[:◇ // 2]"
+        )
+    if sort in TENSORS and other is Sort.INT and sort is not Sort.INTS:
+        return _table("6.6 □[:◇]; □[:, :◇]")
     if sort in (Sort.INT, Sort.INTS) and other in (Sort.INT, Sort.INTS):
         return _table("4.0 □ + ◇; □ - ◇\n5.2 □ * ◇\n5.8 □ // ◇; □ % ◇; min(□, ◇); max(□, ◇)")
     if sort is Sort.INT and other in CONTAINERS:
-        return _table("5.6 ◇[□]\n6.0 □ + len(◇); □ - len(◇); min(□, len(◇))")
+        return _table("5.0 □ - len(◇)\n5.6 ◇[□]; □ + len(◇); min(□, len(◇))")
+    if sort is Sort.INT and other in TENSORS:
+        return _table("6.0 min(□, ◇.shape[-1])\n6.8 □ + ◇.shape[1]")
     if sort is other and sort in (Sort.LIST, Sort.STR, Sort.TUPLE):
         return _table("4.4 □ + ◇; ◇ + □")
     if sort is Sort.LIST and other in (Sort.INT, Sort.STR):

@@ -48,7 +48,7 @@ class Unit:
 
 
 def needed_by(program: Program, names: Collection[str], opaque: Collection[str] = ()) -> Program:
-    """The program less whatever these names do not lead to. They lead no further than ``opaque``."""
+    """The program less what these names do not lead to. They lead no further than ``opaque``."""
     wanted, kept = set(names), set[Statement]()
     while found := [s for s in program.everything() if s not in kept and _sets(s) & wanted]:
         kept.update(found)
@@ -60,6 +60,10 @@ def needed_by(program: Program, names: Collection[str], opaque: Collection[str] 
 
     helpers = {name: among(statements) for name, statements in program.helpers.items()}
     return Program(program.file, among(program.statements), helpers)
+
+
+def names_in(program: Program) -> set[str]:
+    return set().union(*map(_sets, program.everything()))
 
 
 def units_of(program: Program, without: Collection[str] = ()) -> list[Unit]:
@@ -166,6 +170,15 @@ def _unit(statement: Statement, owner: str | None, node: ast.stmt) -> Unit:
     for written, plain in zip(_walk(node), _walk(again), strict=True):
         if hasattr(plain, "lineno"):
             lines[offset(plain.lineno, plain.col_offset)] = written.lineno
+        if isinstance(plain, ast.If) and plain.orelse:  # an ``else`` has no node of its own
+            at = text.find(
+                "else:",
+                offset(plain.body[-1].end_lineno or 1, 0),
+                offset(plain.orelse[0].lineno, 0),
+            )
+            above = statement.source.split("\n")[: written.orelse[0].lineno]
+            elses = [n for n, line in enumerate(above, 1) if line.lstrip().startswith("else")]
+            lines |= {at: elses[-1]} if at >= 0 and elses else {}
         if isinstance(plain, ast.Attribute):  # a chain of calls may run over several lines
             lines[offset(plain.lineno, plain.end_col_offset or 0) - len(plain.attr)] = (
                 written.end_lineno

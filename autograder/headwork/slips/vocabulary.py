@@ -5,6 +5,7 @@ import builtins
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 from headwork.slips.view import View, callee_of, number_in, tokens
 from headwork.trace import Crash, Sort
@@ -36,26 +37,33 @@ class Vocabulary:
         self.unused = {name for view in own for name in _unused(view, written)}
         self.lacking = {t for t in theirs.keys() - written.keys() - private if _is_word(t)}
         self.scarce = {t for t in theirs - written if _is_word(t)} - private - self.lacking
-        self.telling = self.unused | self.lacking | self.scarce
+        self.used_once = {name for view in own for name, n in _loads(view).items() if n == 1}
 
     def is_unknown(self, view: View, name: ast.Name) -> bool:
         known = view.variables(name).keys() | view.outer.keys()
         return name.id not in known and not hasattr(builtins, name.id)
 
 
+def _loads(view: View) -> Counter[str]:
+    """How often each of its variables is read."""
+    names = (n for n in view.number if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load))
+    return Counter(name.id for name in names if name.id in view.locals)
+
+
 def _unused(view: View, written: Counter[str]) -> set[str]:
-    loaded = {n.id for n in view.number if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)}
     fields = {
         name.removeprefix("self.")
         for name, values in view.all_variables.items()
         if name.startswith("self.") and (values[0].sort is not Sort.BOOL)
     }
-    return (view.locals - loaded - {"_", "self"}) | {name for name in fields if not written[name]}
+    return (view.locals - _loads(view).keys() - {"_", "self"}) | {
+        name for name in fields if not written[name]
+    }
 
 
 def _is_word(token: str) -> bool:
     return token[0].isalpha() or token[0] in "_'"
 
 
-def _unique(items: list) -> list:  # type: ignore[type-arg]
+def _unique(items: list[Any]) -> list[Any]:
     return [item for item, _ in Counter(items).most_common(16)]
