@@ -34,7 +34,6 @@ CLEAN = {
     "utf-16": lambda: {"attention.py": ACCENTED.encode("utf-16")},
     "main guard": lambda: {"attention.py": f"{SOLUTION}\nif __name__ == '__main__':\n    1 / 0"},
     "prints": lambda: {"attention.py": f"{SOLUTION}\nprint('x' * 10**7)"},
-    "name reused": lambda: {"attention.py": f"{SOLUTION}\ncausal_mask = causal_mask(4)"},
     "colab script": lambda: {"attention.py": f"!pip install torch\n%cd /content\n{SOLUTION}"},
     "our notebook": lambda: {"attention.ipynb": notebook_of(ATTENTION, SOLUTION)},
     "notebook as .py": lambda: {"attention.py": notebook(*CELLS)},
@@ -83,6 +82,8 @@ def test_an_untidy_file_scores_in_full_without_a_note(grade, kind):
         ("import os; os._exit(1)", "ended the Python process"),
         ("raise SystemExit", "SystemExit"),
         ("assert causal_mask(2).all()", "AssertionError"),
+        ("causal_mask = causal_mask(4)", "rebinds causal_mask"),
+        ("import no_such_package, math", "cannot import no_such_package"),
     ],
 )
 def test_top_level_trouble_is_skipped_with_a_note(grade, line, reason):

@@ -7,6 +7,16 @@ from msgspec import Struct
 _IN_CELL = re.compile(r"(.*), \w+ cell (\d+)")
 
 
+class Need(Struct, frozen=True):
+    """What an exercise asks of a name that a statement is about to bind again."""
+
+    name: str
+    exercise: str
+    uses: tuple[str, ...]  # attributes, with ``__call__`` for a call
+    in_use: bool = False  # by a definition above the statement
+    foreign: bool = False  # the statement would put a library's version in place of an answer
+
+
 class Statement(Struct, frozen=True):
     """One top-level statement."""
 
@@ -18,6 +28,7 @@ class Statement(Struct, frozen=True):
     stub: bool = False  # a definition that is still as the starter had it
     imports: tuple[str, ...] = ()
     syntax_error: str | None = None  # "line 41 has a syntax error (...)"
+    needs: tuple[Need, ...] = ()
 
     @property
     def place(self) -> str:

@@ -2,19 +2,21 @@
 
 import re
 import warnings
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from headwork.errors import UserError
 from headwork.files import decode
-from headwork.intake.statements import MAX_STATEMENTS, split
+from headwork.intake.cells import Reading, holds_code
+from headwork.intake.names import names_of
+from headwork.intake.statements import MAX_STATEMENTS, MERGE_MARKER
 from headwork.program import Statement
 
 MAX_CODE = 2**20
+MAX_TEXT_CELLS = 200  # that are searched for answers
 MAX_JSON_OBJECTS = 2_000_000
-_RUNS_ITS_BODY = ("time", "timeit", "capture", "prun")
-_CELL_MAGIC = re.compile(r"\s*%%(\w+)[ \t]*(.*)")
-_CHECK_CELL = re.compile(r"check\((['\"]\w+['\"])?\)")
+_CALL = re.compile(r"(\w+)[.(]")
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Document:
     statements: tuple[Statement, ...]
     code: str  # for people to read
     written: dict[str, str] = field(default_factory=dict)  # by ``%%writefile`` cells
+    asides: frozenset[Statement] = frozenset()  # of the statements, those in text or in comments
 
 
 def read_document(path: PurePosixPath, data: bytes) -> Document:
@@ -37,7 +40,9 @@ def read_document(path: PurePosixPath, data: bytes) -> Document:
     if re.match(r"\s*<(!doctype|html)", text, re.IGNORECASE):
         raise UserError(f"{path.name} is a web page; download the script or notebook itself.")
     _check_size(path, len(text))
-    return Document(path, _tidy(path, split(text, path.name)), text)
+    reading = Reading()
+    reading.script(text, path.name)
+    return _document(path, reading, text)
 
 
 def _read_notebook(path: PurePosixPath, text: str) -> Document:
@@ -49,31 +54,35 @@ def _read_notebook(path: PurePosixPath, text: str) -> Document:
         with warnings.catch_warnings(action="ignore"):
             # Not ``nbformat.reads``: validating large outputs is slow, and they do not matter.
             notebook = nbformat.convert(nbformat.reader.reads(text), 4)
-        cells = [str(cell.source) for cell in notebook.cells if cell.cell_type == "code"]
+        cells = [(str(cell.cell_type), str(cell.get("source", ""))) for cell in notebook.cells]
     except Exception as error:
+        if marker := MERGE_MARKER.search(text):
+            line = text.count("\n", 0, marker.start()) + 1
+            raise UserError(
+                f"{path.name} has git's merge markers in it ({marker[1].strip()} on line {line}), "
+                f"so it does not open as a notebook; resolve the conflict and hand it in again."
+            ) from error
         raise UserError(
             f"{path.name} is cut short or damaged, and does not open as a notebook; "
             f"download it again and hand that in."
         ) from error
-    _check_size(path, sum(map(len, cells)))
-    statements: list[Statement] = []
-    written = {}
-    for number, cell in enumerate(cells, 1):
+    _check_size(path, sum(len(cell) for kind, cell in cells if kind == "code"))
+    reading, shown = Reading(), []
+    numbers: Counter[str] = Counter()
+    room = MAX_CODE  # for text, which may be long without harm
+    for kind, cell in cells:
+        numbers[kind] += 1
         cell = cell.replace("\r\n", "\n").encode(errors="replace").decode()
-        if magic := _CELL_MAGIC.match(cell):
-            body = cell[magic.end() :]
-            if magic[1] in ("writefile", "file"):
-                written[magic[2].strip()] = body.removeprefix("\n")
-            cell = "\n" * magic[0].count("\n") + body if magic[1] in _RUNS_ITS_BODY else ""
-        statements += split(_dedent(cell), f"{path.name}, code cell {number}")
-    code = "\n\n".join(f"# ---- code cell {n}\n{cell}" for n, cell in enumerate(cells, 1))
-    return Document(path, _tidy(path, statements), code, written)
-
-
-def _dedent(cell: str) -> str:
-    """Jupyter forgives a cell that is indented as a whole."""
-    indent = re.match(r"[ \t]*", cell.lstrip("\n"))
-    return re.sub(f"(?m)^{indent[0]}", "", cell) if indent and indent[0] else cell
+        label = f"{kind} cell {numbers[kind]}"
+        if kind == "code":
+            reading.code_cell(cell, f"{path.name}, {label}")
+        elif kind in ("markdown", "raw") and len(cell) <= room and holds_code(cell):
+            room -= max(len(cell), MAX_CODE // MAX_TEXT_CELLS)
+            reading.text_cell(cell, f"{path.name}, {label}")
+        else:
+            continue
+        shown.append(f"# ---- {label}\n{cell}")
+    return _document(path, reading, "\n\n".join(shown))
 
 
 def _check_size(path: PurePosixPath, characters: int) -> None:
@@ -81,21 +90,21 @@ def _check_size(path: PurePosixPath, characters: int) -> None:
         raise UserError(f"{path.name} holds more than 1 MB of code; hand in only your work.")
 
 
-def _tidy(path: PurePosixPath, statements: list[Statement]) -> tuple[Statement, ...]:
-    """Leave out our own check cells, and any stub that would replace real work."""
-    if len(statements) > MAX_STATEMENTS:
+def _document(path: PurePosixPath, reading: Reading, code: str) -> Document:
+    """Our own cells are left out: those that import Headwork, and those that call what they got."""
+    if reading.too_long:
         raise UserError(
             f"{path.name} has over {MAX_STATEMENTS} statements; hand in only your work."
         )
-    worked = {s.name for s in statements if s.name and not s.stub and not s.syntax_error}
-    ours = {s for s in statements if not s.name and any(map(_is_ours, s.imports))}
-    return tuple(
-        statement
-        for statement in statements
-        if not (statement.stub and statement.name in worked)
-        and statement not in ours
-        and not (ours and _CHECK_CELL.fullmatch(statement.source))
-    )
+    tools: set[str] = set()
+    kept = []
+    for statement in reading.statements:
+        call = _CALL.match(statement.source)
+        if not statement.name and any(map(_is_ours, statement.imports)):
+            tools.update(names_of(statement).bound)
+        elif not (call and call[1] in tools):
+            kept.append(statement)
+    return Document(path, tuple(kept), code, reading.written, frozenset(reading.asides))
 
 
 def _is_ours(imported: str) -> bool:

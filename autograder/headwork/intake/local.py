@@ -24,6 +24,14 @@ def local_work(path: Path, assignment: str, exercises: Collection[str]) -> Work:
     return choose_work(files, assignment, exercises, main=main, notes=notes)
 
 
+def unsaved_work(
+    folder: Path, main: PurePosixPath, data: bytes, assignment: str, exercises: Collection[str]
+) -> Work:
+    """A file that is only in memory, with the modules that it imports from ``folder``."""
+    files, _ = code_files([entry for entry in local_entries(folder) if entry.path.suffix == ".py"])
+    return choose_work(files | {main: data}, assignment, exercises, main=main)
+
+
 def local_files(path: Path) -> list[Path]:
     """The file itself, and whatever beside it could be the work or a module that it imports."""
     folder = path if path.is_dir() else path.parent

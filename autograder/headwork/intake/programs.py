@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from headwork.errors import UserError
+from headwork.intake.answers import raises_left_in, settled
 from headwork.intake.documents import Document, read_document
+from headwork.intake.scratch import with_needs
 from headwork.intake.statements import split
 from headwork.program import Program
 
 Files = Mapping[PurePosixPath, bytes]
 MAX_CODE_IN_ALL = 3 * 2**20
+MAX_ASIDE_NOTES = 12
 # What browsers, Canvas and file managers add to the name of a second copy.
 _COPY = re.compile(r"(?:-(\d+)| ?\((\d+)\)| copy)$")
 
@@ -26,7 +29,7 @@ class Work:
 
 
 def program_of(source: str, file: str) -> Program:
-    return Program(file, tuple(split(source, file)))
+    return Program(file, with_needs(split(source, file), None))
 
 
 def choose_work(
@@ -43,6 +46,12 @@ def choose_work(
     then to a script over a notebook, then to the file nearest the top.
     """
     documents, unread = _read_all(files)
+    found_aside = {}
+    for index, document in enumerate(documents):
+        statements, found_aside[document.path] = settled(
+            document.statements, document.asides, exercises
+        )
+        documents[index] = replace(document, statements=statements)
     problems = [*notes, *(text for path, text in unread.items() if main in (None, path))]
     eligible = [document for document in documents if main in (None, document.path)]
     candidates = []
@@ -56,7 +65,7 @@ def choose_work(
         named = plain_stem(document.path).lower() == assignment
         if _offered(program, exercises, with_imports=named or main is not None):
             started = sum(_is_started(program, name) for name in _offered(program, exercises, True))
-            script = document.path.suffix.lower() == ".py"
+            script = _is_script(document.path)
             rank = started, named, _copy_number(document.path), script, -len(document.path.parts)
             candidates.append((rank, document, program, [h for h in helpers.values() if h]))
     if not candidates:
@@ -75,7 +84,16 @@ def choose_work(
             f"{chosen.path} was graded, with {started} exercises started, "
             f"and not {', '.join(others)}."
         )
-    return Work(program, tuple(problems), tuple((str(d.path), d.code) for d in (chosen, *used)))
+    problems += [note for d in (chosen, *used) for note in found_aside[d.path]][:MAX_ASIDE_NOTES]
+    problems += raises_left_in(program, exercises)
+    code = tuple((str(document.path), document.code) for document in (chosen, *used))
+    return Work(_with_needs(program, exercises), tuple(problems), code)
+
+
+def _with_needs(program: Program, exercises: Collection[str]) -> Program:
+    own = program.helpers
+    helpers = {name: with_needs(statements, None) for name, statements in own.items()}
+    return Program(program.file, with_needs(program.statements, exercises, own), helpers)
 
 
 def _read_all(files: Files) -> tuple[list[Document], dict[PurePosixPath, str]]:
@@ -121,7 +139,7 @@ def _helpers_of(main: Document, documents: list[Document]) -> dict[str, Document
     available: dict[str, Document | None] = {}
     for document in sorted(documents, key=lambda each: _copy_number(each.path)):
         path = document.path
-        if document is not main and path.suffix == ".py" and path.is_relative_to(main.path.parent):
+        if document is not main and _is_script(path) and path.is_relative_to(main.path.parent):
             parts = [*path.relative_to(main.path.parent).parts[:-1], plain_stem(path)]
             for depth in range(1, len(parts)):
                 available.setdefault(".".join(parts[:depth]), None)
@@ -148,6 +166,11 @@ def _absolute(imported: str, importer: PurePosixPath) -> list[str]:
     name = imported.lstrip(".")
     level = len(imported) - len(name)
     return [*(importer.parts[:-level] if level else ()), *name.split(".")]
+
+
+def _is_script(path: PurePosixPath) -> bool:
+    """A browser may have added a suffix of its own."""
+    return ".py" in (suffix.lower() for suffix in path.suffixes[-2:])
 
 
 def plain_stem(path: PurePosixPath) -> str:

@@ -1,31 +1,39 @@
 """Cutting source into top-level statements, so that one with a syntax error costs only itself."""
 
 import ast
+import bisect
 import itertools
 import re
+import sys
 import warnings
 from collections.abc import Iterator
 
+from headwork.intake.versions import needs_newer_python
 from headwork.program import Statement
 
 _STARTS_STATEMENT = re.compile(r"(?!(?:else|elif|except|finally)\b)[^\s#)\]}]")
 _STARTS_DEFINITION = re.compile(r"(?:async\s+)?(?:def|class)\s+(\w+)")
 _MAGIC = re.compile(r"^\s*(\w+\s*=\s*)?[!%?]|\?\s*$")
 _MAY_CONTINUE = re.compile("never closed|unterminated triple|unexpected EOF|expected an indented")
+MERGE_MARKER = re.compile(r"(?m)^(<{7} |={7}$|>{7} )")
+_PROSE = '"""'
 MAX_REREADS = 30  # bounds the work on a broken file, as a multiple of its length
 MAX_MAGIC_BLOCK = 5000
 MAX_STATEMENTS = 3000
 
 
-def split(source: str, file: str) -> list[Statement]:
-    """Stops one past ``MAX_STATEMENTS``, so that a caller can tell and refuse."""
+def split(source: str, file: str, above: int = 0) -> list[Statement]:
+    """``above`` counts the lines of the file that come before ``source``.
+
+    Stops one past ``MAX_STATEMENTS``, so that a caller can tell and refuse.
+    """
     lines = source.replace("\0", "").split("\n")
     with warnings.catch_warnings(action="ignore"):
         whole = _parse(lines)
         found = (
-            _statements(whole, lines, file, 0)
+            _statements(whole, lines, file, above)
             if isinstance(whole, ast.Module)
-            else _salvage(lines, file)
+            else _salvage(lines, file, above)
         )
         return list(itertools.islice(found, MAX_STATEMENTS + 1))
 
@@ -39,7 +47,7 @@ def _parse(lines: list[str]) -> ast.Module | SyntaxError:
         return SyntaxError("it is too complex to read")
 
 
-def _salvage(lines: list[str], file: str) -> Iterator[Statement]:
+def _salvage(lines: list[str], file: str, above: int) -> Iterator[Statement]:
     """Parse the blocks that begin at the margin one by one.
 
     A parser's own error recovery is no use here: after an unclosed docstring it reads all later
@@ -51,6 +59,9 @@ def _salvage(lines: list[str], file: str) -> Iterator[Statement]:
     index, allowance = 0, MAX_REREADS * sum(map(len, lines))
     while index < len(starts):
         start, block = starts[index], lines[starts[index] : stops[index]]
+        if (end := _end_of_prose(lines, start)) is not None:
+            index = bisect.bisect_right(starts, end)
+            continue
         parsed = first = _parse(block)
         if isinstance(parsed, SyntaxError):
             block = _without_magics(block)
@@ -62,12 +73,30 @@ def _salvage(lines: list[str], file: str) -> Iterator[Statement]:
             allowance -= sum(map(len, block))
             parsed = _parse(block)
         if isinstance(parsed, ast.Module):
-            yield from _statements(parsed, block, file, start)
+            yield from _statements(parsed, block, file, above + start)
             index = last + 1
         else:
             assert isinstance(first, SyntaxError)
-            yield _broken(lines[start : stops[index]], first, file, start)
+            yield _broken(lines[start : stops[index]], first, file, above + start)
             index += 1
+
+
+def _end_of_prose(lines: list[str], start: int) -> int | None:
+    """The last line of a Markdown cell that Colab has exported between triple quotes.
+
+    It escapes nothing, so LaTeX or a closing quote can make the string a syntax error.
+    """
+    if not lines[start].startswith(_PROSE):
+        return None
+    if lines[start][len(_PROSE) :].rstrip().endswith(_PROSE):
+        return start
+    end = next((n for n in range(start + 1, len(lines)) if lines[n].startswith(_PROSE)), None)
+    if end is None or lines[end].rstrip() != _PROSE:
+        return None
+    inside = lines[start + 1 : end]
+    # With both code and other such quotes inside, the two lines are not a pair.
+    has_code = any(line.startswith(("def ", "class ", "import ", "from ")) for line in inside)
+    return None if has_code and any(_PROSE in line for line in inside) else end
 
 
 def _new(lines: list[str], previous_start: int | None) -> bool:
@@ -95,6 +124,11 @@ def _broken(block: list[str], error: SyntaxError, file: str, offset: int) -> Sta
     names = [match[1] for line in block if (match := _STARTS_DEFINITION.match(line))]
     reason = re.sub(r" \(detected at line \d+\)| on line \d+", "", error.msg)
     line = offset + min(error.lineno or 1, len(block))
+    if MERGE_MARKER.match(block[0]):
+        reason = "it is a merge marker that git left"
+    elif needs_newer_python("\n".join(block)):
+        version = "{}.{}".format(*sys.version_info)
+        reason = f"it needs a newer Python, and the grader's Python {version} is older"
     return Statement(
         file,
         offset + 1,
@@ -138,13 +172,34 @@ def _is_constant(node: ast.stmt) -> bool:
 
 
 def _is_stub(node: ast.stmt) -> bool:
-    """Whether a function, or a class's method, holds nothing but ``raise NotImplementedError``."""
-    if isinstance(node, ast.ClassDef):
-        return any(map(_is_stub, node.body))
-    if not isinstance(node, ast.FunctionDef):
+    """Whether ``raise NotImplementedError`` is all there is where the work should be."""
+    if isinstance(node, ast.FunctionDef):
+        body = working_body(node)
+        return bool(body) and all(map(is_placeholder, body))
+    if not isinstance(node, ast.ClassDef):
         return False
-    body = node.body[1:] if ast.get_docstring(node, clean=False) is not None else node.body
-    raised = body[0].exc if len(body) == 1 and isinstance(body[0], ast.Raise) else None
+    methods = {each.name: each for each in node.body if isinstance(each, ast.FunctionDef)}
+    stubs = {name for name, method in methods.items() if _is_stub(method)}
+    if "forward" not in methods or not stubs.isdisjoint(("forward", "__init__")):
+        return bool(stubs)
+    # A ``forward`` with code is the student's, unless it only leads to stubs with their contracts.
+    parts = ast.walk(methods["forward"])
+    called = {part.attr for part in parts if isinstance(part, ast.Attribute)} & methods.keys()
+    return bool(called) and all(n in stubs and ast.get_docstring(methods[n]) for n in called)
+
+
+def working_body(function: ast.FunctionDef) -> list[ast.stmt]:
+    """Without the docstring, ``pass`` and ``...``."""
+    return [
+        node
+        for node in function.body
+        if not isinstance(node, ast.Pass)
+        and not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
+    ]
+
+
+def is_placeholder(node: ast.stmt) -> bool:
+    raised = node.exc if isinstance(node, ast.Raise) else None
     return getattr(getattr(raised, "func", raised), "id", None) == "NotImplementedError"
 
 

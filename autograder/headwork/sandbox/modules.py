@@ -2,17 +2,23 @@
 
 import __future__
 
+import ast
+import builtins
 import functools
 import linecache
 import sys
 from types import CodeType, ModuleType
 from typing import Any
 
-from headwork.program import Statement
+import numpy as np
+import torch
+
+from headwork.program import Need, Statement
 from headwork.sandbox.messages import Prepare
 from headwork.sandbox.probes import reference_module
 
 MAIN = "submission"
+_ABSENT = object()
 
 
 class Modules:
@@ -34,19 +40,24 @@ class Modules:
     def namespace(self) -> dict[str, Any]:
         return vars(self._main)
 
-    def execute(self, statement: Statement, helper: str | None) -> None:
+    def execute(self, statement: Statement, helper: str | None) -> list[str]:
+        """Run a statement. Returns a remark for each part of it that was left out."""
         namespace = vars(self._helpers[helper]) if helper else self.namespace
         namespace.setdefault("__file__", statement.file)
         self._remember_lines(statement)
-        before = {name: value for name, value in namespace.items() if callable(value)}
+        defined = {n: value for n, value in namespace.items() if _defined_in(value, n, namespace)}
+        before = {need: _value(need.name, namespace) for need in statement.needs}
         try:
-            exec(_compiled(statement), namespace)
+            remarks = _run(statement, namespace)
         finally:
-            # A scratch line such as ``causal_mask = causal_mask(4)`` must not undo a definition.
-            for name, value in before.items():
-                if _defined_in(value, name, namespace) and not callable(namespace.get(name, value)):
-                    namespace[name] = value
+            lost = [n for n, old in before.items() if _spoils(n, old, _value(n.name, namespace))]
+            namespace.update({need.name: before[need] for need in lost})
+            # The tests may also call a given definition that no exercise names.
+            namespace.update(
+                {n: v for n, v in defined.items() if not callable(namespace.get(n, v))}
+            )
             namespace.update({n: v for n, v in self._stand_ins.items() if n in namespace})
+        return remarks + [_rebinding(need) for need in lost]
 
     def unload(self) -> None:
         for name in self._registered:
@@ -104,5 +115,62 @@ def _compiled(statement: Statement) -> CodeType:
 
 
 def _defined_in(value: Any, name: str, namespace: dict[str, Any]) -> bool:
+    if not callable(value):
+        return False
     home = getattr(value, "__module__", None), getattr(value, "__name__", None)
     return home == (namespace.get("__name__"), name)
+
+
+def _run(statement: Statement, namespace: dict[str, Any]) -> list[str]:
+    """In ``import seaborn, torch``, the module that is missing must not cost the other."""
+    try:
+        exec(_compiled(statement), namespace)
+    except Exception:
+        node = ast.parse(statement.source).body[0] if statement.imports else None
+        if not isinstance(node, ast.Import | ast.ImportFrom) or len(node.names) == 1:
+            raise
+        aliases, remarks = node.names, []
+        for alias in aliases:
+            node.names = [alias]
+            try:
+                exec(ast.unparse(node), namespace)
+            except Exception as error:
+                reason = f"{type(error).__name__}: {str(error).partition(' (')[0]}"
+                remarks.append(f"cannot import {alias.name} ({reason}), so that was left out")
+        if len(remarks) == len(aliases):
+            raise
+        return remarks
+    return []
+
+
+def _value(name: str, namespace: dict[str, Any]) -> Any:
+    return namespace.get(name, vars(builtins).get(name, _ABSENT))
+
+
+def _spoils(need: Need, old: Any, new: Any) -> bool:
+    """Whether the new value is no use to the exercise where the old one was."""
+    if new is old or old is _ABSENT:
+        return False
+    if new is _ABSENT or need.foreign:
+        return True
+    had, has = ({use for use in need.uses if _offers(value, use)} for value in (old, new))
+    if has - had:
+        return False
+    # A tensor has methods named as torch's functions are, and a layer can be called as its class.
+    if isinstance(old, ModuleType) and isinstance(new, torch.Tensor | np.ndarray):
+        return True
+    if isinstance(old, type) and isinstance(new, torch.nn.Module) and need.in_use:
+        return "__call__" in need.uses
+    return has != had
+
+
+def _offers(value: Any, attribute: str) -> bool:
+    try:
+        return hasattr(value, attribute)
+    except Exception:  # from a ``__getattr__`` of the student's
+        return False
+
+
+def _rebinding(need: Need) -> str:
+    who = "the tests need" if need.name == need.exercise else f"{need.exercise} needs"
+    return f"rebinds {need.name}, which {who}, so that was left out; use another name there"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from headwork.program import Program, Statement
+from headwork.sandbox import wire
 from headwork.sandbox.host import Host
 from headwork.sandbox.messages import MAX_TEXT, Ending, Execute, Prepare, Reply, Run
 from headwork.sandbox.process import START_SECONDS, StudentProcess
@@ -26,6 +27,7 @@ class Loading:
     printed: str | None = None
     spent: float = 0.0  # on statements that are not essential, in one load and in fatal ones
     fatal: set[Statement] = field(default_factory=set)  # those that cost a process
+    remarks: dict[Statement, list[str]] = field(default_factory=dict)  # on parts left out
 
     def afresh(self) -> "Loading":
         """For a load with stand-ins, where a statement that merely raised may now succeed."""
@@ -39,12 +41,26 @@ class Loading:
                     yield Execute(statement, helper)
 
     def note(self, statement: Statement, reply: Reply) -> None:
-        if reply.ending is Ending.OUT_OF_TIME:
+        if reply.ending is Ending.RETURNED:
+            # Only the first load speaks: a later one may come after a hidden test.
+            if statement not in self.remarks:
+                self.remarks[statement] = self._remarks_in(reply)
+        elif reply.ending is Ending.OUT_OF_TIME:
             self.skipped[statement] = "it ran out of time"
-        elif reply.ending is not Ending.RETURNED:
+        else:
             lines = [line for line in reply.message.splitlines() if not line.startswith((" ", "("))]
             reason = next((line for line in lines if ", line " not in line), "it failed")
             self.skipped[statement] = reason.rstrip(".")[:200]
+
+    @staticmethod
+    def _remarks_in(reply: Reply) -> list[str]:
+        """What ``Modules.execute`` returned, if the student's code has not meddled with it."""
+        try:
+            remarks = wire.decode(reply.data)
+        except wire.WireError:
+            return []
+        texts = remarks[:10] if isinstance(remarks, list) else []
+        return [text[:300] for text in texts if isinstance(text, str) and text.isprintable()]
 
 
 class Runner(Protocol):
