@@ -13,7 +13,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from headwork.intake.statements import split
+from headwork.release.starter import notebook_of
 
 from support import (
     ATTENTION,
@@ -184,23 +184,19 @@ def test_watch_gives_a_verdict_at_each_save(python, folder):
     assert watch.returncode == 0
 
 
-@pytest.mark.parametrize("solved", [False, True])
-def test_the_notebook_runs_in_a_real_kernel(python, folder, tmp_path, monkeypatch, solved):
+def test_the_notebook_needs_only_the_students_requirements(python, folder, tmp_path, monkeypatch):
     spec = {"argv": [str(python), "-m", "ipykernel_launcher", "-f", "{connection_file}"]}
     lay_out(tmp_path, {"kernels/student/kernel.json": json.dumps(spec | {"display_name": "s"})})
     monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
+    lay_out(folder, {"attention.ipynb": notebook_of(ATTENTION, SOLUTION)})
     notebook = nbformat.read(folder / "attention.ipynb", 4)
-    answers = {each.name: each.source for each in split(SOLUTION, "") if each.name}
-    for cell in notebook.cells:
-        if solved and (defines := re.match(r"(?:def|class) (\w+)", cell.source)):
-            cell.source = answers[defines[1]]
+    # Without fork each check starts a process; test_notebook.py runs the other cells.
+    notebook.cells = [c for c in notebook.cells if not c.source.startswith(("check(", "hint("))]
     resources = {"metadata": {"path": folder}}
     NotebookClient(
         notebook, kernel_name="student", startup_timeout=200, resources=resources
     ).execute()
-    shown = [
-        cell.outputs[0].data["text/plain"] for cell in notebook.cells if cell.source[:6] == "check("
-    ]
-    assert len(shown) == len(ATTENTION.exercises) + 1
-    assert all(("1 of 1" if solved else "not started") in text for text in shown[:-1])
-    assert f"{7 if solved else 0} of 7" in shown[-1]
+    packed, lab = (c.outputs[0].data["text/plain"] for c in notebook.cells if c.get("outputs"))
+    assert "7 of 7" in packed
+    assert "It holds attention.ipynb." in packed
+    assert "%pip install matplotlib transformers" in lab

@@ -46,17 +46,21 @@ def check(
 
 def hint(
     context: typer.Context,
-    exercise: Annotated[str, typer.Argument(metavar="EXERCISE")],
+    exercise: Annotated[
+        str | None, typer.Argument(metavar="[EXERCISE]", help="Default: the first that fails.")
+    ] = None,
     course: CourseOption = None,
 ) -> None:
     """Reveal the next hint for an exercise."""
-    from headwork.student.hints import next_hints
+    from headwork.student.hints import ALL_PASS, first_failing, hint_text
 
-    hints, total = next_hints(course_for(context, course), exercise)
-    for number, text in enumerate(hints, 1):
-        style = "bold" if number == len(hints) else "dim"
-        console().print(f"Hint {number} of {total}: {text}", style=style, soft_wrap=False)
-    print("Ask again for the next one." if len(hints) < total else "There are no more hints.")
+    if exercise is None:
+        workspace = _workspace(context, course, [])
+        work = workspace.read()
+        with _checker(workspace, debug=False) as checker:
+            exercise = first_failing(checker.check(work))
+    text = hint_text(course_for(context, course), exercise) if exercise else ALL_PASS
+    console().print(text, soft_wrap=False)
 
 
 def pack(
@@ -73,9 +77,9 @@ def pack(
         result = checker.check(work)
     target, names = packing.pack(workspace, work)
     _show(result, advice=False)
-    if unfinished := [each.name for each in result.exercises if not each.passed]:
-        print(f"Not passing yet: {', '.join(unfinished)}. You can still hand this in.")
-    print(f"Upload {target.resolve()}\nIt holds {', '.join(names)}.")
+    for warning in packing.unsaved_warnings(workspace.folder, names):
+        console().print(f"! {warning}", style="bold")
+    print(packing.upload_advice(result, target, names))
 
 
 def _workspace(context: typer.Context, course: Path | None, words: list[str]) -> "Workspace":

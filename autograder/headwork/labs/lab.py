@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -44,6 +44,7 @@ class Lab:
     seed: int
     console: Console
     figures: dict[str, Any] = field(default_factory=dict)
+    show: Callable[[Path], None] | None = None  # puts a saved picture on the screen
 
     def sized(self, *, tiny: T, small: T, full: T) -> T:
         return {"tiny": tiny, "small": small, "full": full}[self.size]
@@ -76,6 +77,8 @@ class Lab:
         """Save a ``matplotlib.figure.Figure``."""
         figure.savefig(self.out / name, dpi=110, bbox_inches="tight")
         self.say(f"Saved {self.out / name}")
+        if self.show:
+            self.show(self.out / name)
 
     def pretrained(self, loader: Any, name: str, **options: Any) -> Any:
         """``loader.from_pretrained``, from the hub or from ``--model``.

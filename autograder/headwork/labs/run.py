@@ -22,12 +22,13 @@ def run_lab(
     assignment: Assignment,
     program: Program,
     make_lab: Callable[[Any], Lab],
+    pip: str = "pip",
 ) -> None:
     script = assignment.public / "lab.py"
     if not script.is_file():
         raise UserError(f"{assignment.name} has no lab; {script} would hold it.")
     if absent := [r for r in assignment.manifest.lab_requirements if not _installed(r)]:
-        raise UserError(f"This lab needs more libraries; run: pip install {' '.join(absent)}")
+        raise UserError(f"This lab needs more libraries; run: {pip} install {' '.join(absent)}")
     names = runpy.run_path(str(script))
     _require(program, names.get("NEEDS", assignment.exercises), assignment)
     modules = Modules(Prepare(assignment.name, tuple(program.helpers), ()))
@@ -89,6 +90,7 @@ def _load(program: Program, modules: Modules, console: Console) -> None:
             assigns = statement.source.partition("=")[0].partition(":")[0].strip().isidentifier()
             if (statement.essential or assigns) and not statement.syntax_error:
                 try:
-                    modules.execute(statement, helper)
+                    for remark in modules.execute(statement, helper):
+                        console.print(f"{statement.place} {remark}.", markup=False)
                 except Exception as error:
                     console.print(f"{statement.place} was skipped: {error!r}", markup=False)

@@ -11,18 +11,43 @@ from headwork.intake.statements import split
 from headwork.release.handout import read_handout
 
 SET_UP = """\
-# Run this cell first. On Colab it asks for student.zip; anywhere else it only finds the checker.
+# Run this cell first, and again after a restart. On Colab it asks for student.zip.
 import importlib.util
 
 if importlib.util.find_spec("headwork") is None:
-    from google.colab import files
-
+    try:
+        from google.colab import files
+    except ImportError:
+        raise FileNotFoundError(
+            "The checker is not beside this notebook. Open the notebook in the folder "
+            "where you unpacked student.zip, and restart the kernel."
+        ) from None
     for archive in files.upload():
         !unzip -q -n "{archive}"
     %pip install -q -r requirements.txt
     importlib.invalidate_caches()
 
-from headwork.student.notebook import check"""
+try:
+    from headwork.cli.notebook import check, hint, lab, pack
+except ModuleNotFoundError as error:
+    error.add_note("Run this in a new cell, then try again: %pip install -r requirements.txt")
+    raise"""
+# After a restart Python knows no ``check``, and all that it shows is the line that called it.
+REMINDER = "  # after a restart, run the cells above first"
+HINTS = """\
+### Stuck?
+
+Each run reveals one more hint for the first exercise that fails. To choose the exercise,
+write `hint("{name}")`."""
+HAND_IN = """\
+### Hand in
+
+Save the notebook. The next cell checks the saved file, and zips it with any modules of your own."""
+LAB = """\
+### Run the lab here
+
+Install its libraries once, with `%pip install -r requirements-lab.txt` in a new cell. The command's
+options are arguments here, as in `lab(data="my-file.txt", size="tiny")`."""
 
 
 def starter_files(assignment: Assignment) -> dict[str, str]:
@@ -54,11 +79,18 @@ def notebook_of(assignment: Assignment, source: str) -> str:
             add(new_code_cell, "\n".join(lines[done : statement.line - 1]))
             add(prose, handout.sections.get(statement.name, ""))
             add(new_code_cell, statement.source)
-            add(new_code_cell, f'check("{statement.name}")')
+            add(new_code_cell, f'check("{statement.name}"){REMINDER}')
             done = statement.line + statement.source.count("\n")
     add(new_code_cell, "\n".join(lines[done:]))
     add(prose, "### Everything at once")
-    add(new_code_cell, "check()")
+    add(new_code_cell, f"check(){REMINDER}")
+    add(prose, HINTS.format(name=next(iter(assignment.exercises))))
+    add(new_code_cell, f"hint(){REMINDER}")
+    add(prose, HAND_IN)
+    add(new_code_cell, f"pack(){REMINDER}")
     add(prose, handout.after)
+    if (assignment.public / "lab.py").is_file():
+        add(prose, LAB)
+        add(new_code_cell, f"lab(){REMINDER}")
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     return f"{nbformat.writes(new_notebook(cells=cells, metadata={'kernelspec': kernel}))}\n"

@@ -1,35 +1,103 @@
-"""The ``check`` of a notebook's cells."""
+"""The ``check``, ``hint`` and ``pack`` of a notebook's cells."""
 
+import contextlib
 import functools
 import inspect
+import textwrap
+from collections.abc import Iterator
+from typing import Any
 
-from rich.console import Console
+from rich.text import Text
 
-from headwork.course import Assignment, find_course
-from headwork.intake.programs import Work
-from headwork.program import Program
+from headwork.course import Assignment, Course, find_course
+from headwork.errors import UserError
 from headwork.reports.terminal import check_report
-from headwork.student.check import Checker
-from headwork.student.workspace import suggestion
+from headwork.student import kernel
+from headwork.student.display import WIDTH, show
+from headwork.student.hints import ALL_PASS, first_failing, hint_text
+from headwork.student.pack import pack as write_zip
+from headwork.student.pack import upload_advice
+from headwork.student.session import Outcome, Session
+from headwork.student.workspace import Workspace, suggestion
 
 
 def check(exercise: str | None = None) -> None:
-    """Run the public tests on what the notebook has defined so far, and show the result."""
-    namespace = inspect.stack(context=0)[1].frame.f_globals
-    assignments = list(find_course().assignments.values())
+    """Run the public tests on what the kernel has defined and on the saved notebook."""
+    with in_notebook(exercise) as (session, namespace):
+        _require(exercise, session.assignment)
+        names = [exercise] if exercise else []
+        outcome = session.check(session.sources(namespace), names, namespace)
+        show(_report(outcome).append(_next_step(outcome, exercise)))
+
+
+def hint(exercise: str | None = None) -> None:
+    """Reveal the next hint for an exercise: by default, for the first that fails."""
+    with in_notebook(exercise) as (session, namespace):
+        if exercise is None:
+            outcome = session.check(session.sources(namespace), [], namespace)
+            exercise = first_failing(outcome.result)
+        course = Course(session.folder, {session.assignment.name: session.assignment})
+        show(hint_text(course, exercise) if exercise else Text(ALL_PASS))
+
+
+def pack() -> None:
+    """Check the saved notebook, and zip it with any helper modules that it imports."""
+    with in_notebook() as (session, namespace):
+        sources = session.sources(namespace)
+        work = sources.saved or sources.ran
+        if work.program is None:
+            raise UserError(work.notes[0] if sources.saved else "Run the cells first, then pack.")
+        outcome = session.check(sources, [], namespace, final=True)
+        workspace = Workspace(session.assignment, sources.path or session.folder)
+        target, names = write_zip(workspace, work, {} if sources.saved else sources.ran_file)
+        text = _report(outcome).append("\n")
+        if sources.saved and outcome.warnings:
+            text.append("The zip holds the saved file. Settle the above, and pack again.\n", "bold")
+        show(text.append(upload_advice(outcome.result, target, names)))
+
+
+@contextlib.contextmanager
+def in_notebook(exercise: str | None = None) -> Iterator[tuple[Session, dict[str, Any]]]:
+    """For the body of a function that a cell calls: its session, and the cell's own names."""
+    namespace = next(
+        frame.f_globals
+        for frame, *_ in inspect.stack(context=0)
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in ("headwork", "contextlib")
+    )
     assignment = max(
-        assignments,
+        find_course().assignments.values(),
         key=lambda each: (exercise in each.exercises, len(each.exercises & namespace.keys())),
     )
-    console = Console()
+    with kernel.borrowed():
+        session = _session(assignment)
+        try:
+            yield session, namespace
+        except UserError as problem:
+            show(Text(str(problem)))
+
+
+def _require(exercise: str | None, assignment: Assignment) -> None:
     if exercise and exercise not in assignment.exercises:
-        print(f"There is no exercise {exercise!r}; {suggestion(exercise, assignment.exercises)}")
-        return
-    work = Work(Program(assignment.name, ()))
-    result = _checker(assignment).check(work, [exercise] if exercise else [], namespace)
-    console.print(check_report(result, "!python -m headwork"), soft_wrap=True)
+        known = assignment.exercises
+        raise UserError(f"There is no exercise {exercise!r}; {suggestion(exercise, known)}")
 
 
 @functools.cache
-def _checker(assignment: Assignment) -> Checker:
-    return Checker(assignment, None)
+def _session(assignment: Assignment) -> Session:
+    return Session(assignment)
+
+
+def _report(outcome: Outcome) -> Text:
+    text = Text()
+    for warning in outcome.warnings:
+        lines = "\n  ".join(textwrap.wrap(warning, WIDTH - 2, break_on_hyphens=False))
+        text.append("! ", "bold yellow").append(f"{lines}\n", "bold")
+    return text.append("\n" * bool(text)).append(check_report(outcome.result, None, WIDTH))
+
+
+def _next_step(outcome: Outcome, asked: str | None) -> str:
+    failing = first_failing(outcome.result)
+    if failing and not outcome.result.exercise(failing).waits_for:
+        return f'\nStuck? hint("{failing}")\nOnly the public tests ran; your grade includes more.'
+    done = "" if asked or failing or outcome.warnings else "\nNext: pack()"
+    return f"\nOnly the public tests ran: hidden tests will try more inputs.{done}"

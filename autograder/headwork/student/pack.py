@@ -1,24 +1,64 @@
 """``headwork pack``: the work and the modules it imports, as one file to hand in."""
 
+import contextlib
+import time
 import zipfile
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from headwork.errors import UserError
-from headwork.files import replacing
+from headwork.files import replacing, write_atomically
 from headwork.intake.programs import Work
+from headwork.result import Result
 from headwork.student.workspace import Workspace
 
 
-def pack(workspace: Workspace, work: Work) -> tuple[Path, list[str]]:
-    """The zip file, and the names in it."""
+def pack(
+    workspace: Workspace, work: Work, unsaved: Mapping[str, bytes] | None = None
+) -> tuple[Path, list[str]]:
+    """The zip file, and the names in it. ``unsaved`` has the files that are on no disk."""
     if workspace.path.suffix.lower() == ".zip":
         raise UserError(f"{workspace.path} is packed already; name your script or notebook.")
     target = workspace.folder / f"{workspace.assignment.name}-submission.zip"
-    names = [name for name, _ in work.code if (workspace.folder / name).is_file()]
+    files = dict(unsaved or {})
+    for name, _ in work.code:
+        if name not in files and (workspace.folder / name).is_file():
+            files[name] = (workspace.folder / name).read_bytes()
     with (
         replacing(target) as partial,
         zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as zipped,
     ):
-        for name in names:
-            zipped.writestr(name, (workspace.folder / name).read_bytes())
-    return target, names
+        for name, data in files.items():
+            zipped.writestr(name, data)
+    return target, list(files)
+
+
+def upload_advice(result: Result, target: Path, names: Sequence[str]) -> str:
+    unfinished = ", ".join(each.name for each in result.exercises if not each.passed)
+    caveat = f"Not passing yet: {unfinished}. You can still hand this in.\n" if unfinished else ""
+    return f"{caveat}Upload {target.resolve()}\nIt holds {', '.join(names)}."
+
+
+def remember_unsaved(notebook: Path, names: Sequence[str]) -> None:
+    """A terminal cannot see a kernel, so the kernel leaves word of what it alone has."""
+    if names:
+        write_atomically(_word_on(notebook), ", ".join(names))
+    else:
+        _word_on(notebook).unlink(missing_ok=True)
+
+
+def unsaved_warnings(folder: Path, packed: Sequence[str]) -> Iterator[str]:
+    for notebook in sorted(folder.glob("[!.]*.ipynb")):
+        saved, names = notebook.stat().st_mtime, ""
+        with contextlib.suppress(OSError):
+            if _word_on(notebook).stat().st_mtime >= saved:
+                names = _word_on(notebook).read_text(encoding="utf-8")
+        if names:
+            yield f"{notebook.name} has unsaved work on {names}; save it, and pack again."
+        elif notebook.name in packed:
+            when = time.strftime("%d %b at %H:%M", time.localtime(saved))
+            yield f"{notebook.name} was last saved on {when}; any later change is not in the zip."
+
+
+def _word_on(notebook: Path) -> Path:
+    return notebook.parent / ".headwork" / f"{notebook.name}.unsaved"

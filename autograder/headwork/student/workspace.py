@@ -2,14 +2,16 @@
 
 import contextlib
 import difflib
+import sys
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from headwork.course import Assignment, Course
 from headwork.errors import UserError
 from headwork.intake.local import local_files, local_work
 from headwork.intake.programs import Work
+from headwork.intake.versions import OLDEST, needs_newer_python
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,21 @@ class Workspace:
         work = local_work(self.path, self.assignment.name, self.assignment.exercises)
         if work.program is None:
             raise UserError(work.notes[0])
+        return with_warnings(work)
+
+
+def with_warnings(work: Work) -> Work:
+    """Adds a note on each statement that this Python reads, and that the grader's may not."""
+    if work.program is None or sys.version_info[:2] == OLDEST:
         return work
+    oldest = "{}.{}".format(*OLDEST)
+    notes = [
+        f"{statement.place}: {statement.name or 'this'} has syntax that Python {oldest} rejects, "
+        f"and the grader's Python may be that old; write it another way."
+        for statement in work.program.everything()
+        if not statement.syntax_error and needs_newer_python(statement.source)
+    ]
+    return replace(work, notes=(*work.notes, *notes))
 
 
 def find_workspace(course: Course, words: Sequence[str]) -> Workspace:
