@@ -54,7 +54,6 @@ def cells(*made):
         ("colab-backslash.py", 8, None),
         ("shared-import-line.py", 8, "No module named 'no_seaborn'"),
         ("browser-suffix.py.html", 8, None),
-        ("raise-left-in.py", 0, "raise NotImplementedError on line 5"),
         ("merge-conflict.ipynb", 0, "merge markers in it (<<<<<<< on line 9)"),
         ("newer-python.py", *((8, None) if sys.version_info >= (3, 12) else (0, "is older"))),
     ],
@@ -207,6 +206,7 @@ INDENTED = "".join(f"    {line}\n" for line in ANSWER.splitlines())
 @pytest.mark.parametrize(
     ("source", "note"),
     [
+        ((WORK / "raise-left-in.py.txt").read_text(), "raise NotImplementedError on line 5"),
         (f"{STUB}{BODY}", "NotImplementedError on line 2"),
         ("def causal_mask(length):\n    x = 1\n    raise NotImplementedError()\n", "on line 3"),
         (f"def causal_mask(length)\n{BODY}{STUB}", "syntax error"),
@@ -214,7 +214,7 @@ INDENTED = "".join(f"    {line}\n" for line in ANSWER.splitlines())
         (f"if __name__ == '__main__':\n{INDENTED}", "line 2 is indented"),
         (f"<<<<<<< HEAD\n{ANSWER}=======\n>>>>>>> main\n", "merge marker"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_written_work_is_no_stub_and_its_trouble_is_named(check, source, note):
     assert not work_of(source).program.definition("causal_mask").stub
