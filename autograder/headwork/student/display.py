@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.style import Style
 from rich.text import Text
 
-WIDTH = 80
+WIDTH = 72  # fits half a screen
 _BOX = "white-space:pre-wrap;word-break:normal;overflow-wrap:anywhere;line-height:1.35;margin:0"
 
 
