@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from headwork.errors import UserError
+from headwork.errors import UserError, full_disk
 
 ENGINE = Path(__file__).resolve().parent
 
@@ -31,10 +31,17 @@ def read_text(path: Path) -> str:
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Write beside the target and rename, so that a kill leaves the old file or the new one."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
-    yield partial
-    os.replace(partial, path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield partial
+        os.replace(partial, path)
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+        if full := full_disk(error, path):
+            raise full from error
+        raise
 
 
 def write_atomically(path: Path, data: str | bytes) -> None:

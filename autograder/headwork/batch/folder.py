@@ -5,16 +5,20 @@ import hashlib
 import re
 import secrets
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 import filelock
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from headwork.batch.overrides import Override
 from headwork.errors import UserError, require_format
 from headwork.files import write_atomically
+from headwork.intake.submission import Student
+from headwork.intake.tree import is_junk
 from headwork.result import Result, load_result, save_result
 
 FORMAT = 1
@@ -22,11 +26,35 @@ LOCK_SECONDS = 5  # a killed run's workers need a moment to notice
 _PARTS = {"results": ".json", "code": ".txt", "feedback": ".html"}
 
 
+class _Stamp(Struct):
+    """What ``run.json`` holds in every format."""
+
+    format: int
+    assignment: str
+
+
 class Settings(Struct, frozen=True):
     format: int
     assignment: str
     seed: int
     overrides: tuple[Override, ...] = ()
+
+
+def require_ours(root: Path) -> None:
+    """Refuse a folder in which we would overwrite or move somebody else's files."""
+    if not root.exists():
+        return
+    if not root.is_dir():
+        raise UserError(f"{root} is a file; name a folder for --out.")
+    visible = sorted(path.name for path in root.iterdir() if not is_junk(path.name))
+    with contextlib.suppress(OSError, msgspec.DecodeError):
+        msgspec.json.decode((root / "run.json").read_bytes(), type=_Stamp)
+        return
+    if visible and not next(_results_in(root), None):
+        raise UserError(
+            f"{root} holds {visible[0]} and is not a folder of grades; "
+            f"name a new or empty folder for --out."
+        )
 
 
 @contextlib.contextmanager
@@ -40,23 +68,66 @@ def locked(root: Path) -> Iterator[None]:
 
 
 def settle(
-    root: Path, assignment: str, seed: int | None, overrides: Sequence[Override] | None
+    root: Path,
+    assignment: str,
+    seed: int | None,
+    overrides: Sequence[Override] | None,
+    say: Callable[[str], None] = print,
 ) -> Settings:
     """What is not given stays as it was on the last run."""
     path = root / "run.json"
-    old = Settings(FORMAT, assignment, secrets.randbelow(2**31))
     if path.exists():
         try:
+            require_format(path, msgspec.json.decode(path.read_bytes(), type=_Stamp).format, FORMAT)
             old = msgspec.json.decode(path.read_bytes(), type=Settings)
         except msgspec.DecodeError as error:
-            raise UserError(f"{path} is damaged ({error}); choose another --out.") from error
-    require_format(path, old.format, FORMAT)
+            raise UserError(
+                f"{path} is damaged ({error}); delete it, and it is rebuilt from the results."
+            ) from error
+    elif recovered := _recovered(root, seed):
+        old = recovered
+        if old.assignment == assignment:
+            say(
+                f"{path} was missing. The saved results give the seed {old.seed} and "
+                f"{len(old.overrides)} override{'s' * (len(old.overrides) != 1)}."
+            )
+    else:
+        old = Settings(FORMAT, assignment, secrets.randbelow(2**31))
     if old.assignment != assignment:
         raise UserError(f"{root} holds the grades for {old.assignment}; choose another --out.")
     kept = old.overrides if overrides is None else tuple(overrides)
     settings = Settings(FORMAT, assignment, old.seed if seed is None else seed, kept)
     write_atomically(path, msgspec.json.format(msgspec.json.encode(settings), indent=1))
     return settings
+
+
+def _recovered(root: Path, seed: int | None) -> Settings | None:
+    """Each result holds its seed and its adjustments, so ``run.json`` can be rebuilt."""
+    seeds: set[int] = set()
+    overrides: dict[str, list[Override]] = {}
+    assignment = None
+    for path, result in _results_in(root):
+        assignment = assignment or result.assignment
+        if path.parent == root / "results" or not seeds:
+            seeds.add(result.seed)
+        who = result.student, result.student_id
+        found = [Override(*who, a.points, a.comment, result.name) for a in result.adjustments]
+        overrides.setdefault(result.student, found)
+    if not assignment:
+        return None
+    if len(seeds) > 1 and seed is None:
+        raise UserError(
+            f"{root} has lost its run.json, and its results have the seeds "
+            f"{' and '.join(map(str, sorted(seeds)))}; choose one with --seed."
+        )
+    return Settings(FORMAT, assignment, min(seeds), tuple(chain(*overrides.values())))
+
+
+def _results_in(root: Path) -> Iterator[tuple[Path, Result]]:
+    for folder in (root / "results", root / "set-aside" / "results"):
+        for path in sorted(folder.glob("*.json")):
+            with contextlib.suppress(OSError, UserError):
+                yield path, load_result(path)
 
 
 class Folder:
@@ -96,6 +167,21 @@ class Folder:
         if code is not None:  # first, since the result is what marks a student as done
             write_atomically(self.path("code", result.student), code)
         save_result(result, self.path("results", result.student))
+
+    def relabel(self, student: Student) -> None:
+        """A roster can tell more about a student than the last run knew, which needs no regrade."""
+        result = self.load(student.key)
+        labelled = replace(result, student=student.key, name=student.name, student_id=student.id)
+        if labelled != result:
+            self.save(labelled)
+
+    def set_aside_gradebook(self) -> Path | None:
+        """The last run's must not be taken for this one's, however this one ends."""
+        path, aside = self.root / "gradebook.csv", self.root / "set-aside" / "old-gradebook.csv"
+        if not path.exists():
+            return None
+        aside.parent.mkdir(exist_ok=True)
+        return path.replace(aside)
 
     def set_aside_others(self) -> int:
         """Move away the files of students who are not in this class, and bring back who is."""

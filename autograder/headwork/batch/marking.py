@@ -39,7 +39,7 @@ class Job:
     students: tuple[Student, ...]
     files: dict[PurePosixPath, bytes]
     main: PurePosixPath | None
-    late: bool
+    late: bool | None
     remarks: tuple[str, ...]  # from the platform
     problems: tuple[str, ...]  # with the files
 
@@ -47,7 +47,7 @@ class Job:
         files = [
             (path, hashlib.sha256(data).hexdigest()) for path, data in sorted(self.files.items())
         ]
-        parts = conditions, self.students, files, self.main, self.late, self.remarks, self.problems
+        parts = conditions, files, self.main, self.late, self.remarks, self.problems
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 

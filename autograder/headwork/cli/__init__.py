@@ -3,6 +3,7 @@
 Each command imports what it needs when it runs: torch takes seconds, and ``--help`` should not.
 """
 
+import errno
 import importlib.util
 import io
 import sys
@@ -10,7 +11,8 @@ import sys
 import typer
 
 from headwork.cli import author, demo, everyone, staff, student
-from headwork.errors import UserError
+from headwork.errors import UserError, full_disk
+from headwork.reports.direction import for_terminal
 
 
 def build_app() -> typer.Typer:
@@ -36,11 +38,20 @@ def main() -> None:
             stream.reconfigure(errors="replace")
     try:
         build_app()(prog_name="headwork")
-    except UserError as error:
-        print(error, file=sys.stderr)
-        sys.exit(2)
-    except OSError as error:
-        if not error.filename:
+    except (UserError, OSError) as error:
+        if not (sentence := _sentence(error)):
             raise
-        print(f"Cannot use {error.filename} ({error.strerror}); check the path.", file=sys.stderr)
+        print(for_terminal(sentence), file=sys.stderr)
         sys.exit(2)
+
+
+def _sentence(error: UserError | OSError) -> str | None:
+    if isinstance(error, UserError):
+        return str(error)
+    if full := full_disk(error):
+        return str(full)
+    if error.filename:
+        return f"Cannot use {error.filename} ({error.strerror}); check the path."
+    if error.errno == errno.ENOENT:  # how tempfile says that it can write nowhere
+        return f"{error.strerror}; check that the disk is not full."
+    return None

@@ -21,6 +21,7 @@ def demo(
 ) -> None:
     """Build an assignment, grade a generated class with its bundle, and show the grades."""
     from headwork.audit.samples import generated_submissions
+    from headwork.batch.folder import require_ours, settle
     from headwork.batch.run import grade_class
     from headwork.files import write_atomically
     from headwork.platforms.bundle import unpacked_bundle
@@ -30,6 +31,8 @@ def demo(
 
     found = course_for(context, course)
     assignment = next(iter(found.assignments.values()))
+    require_ours(out)
+    settle(out, assignment.name, SEED, None, say)  # marks the folder as ours, before it fills
     built = build(found, assignment, out, SEED)
     say(f"Built {built / 'student.zip'} and {built / 'autograder.zip'}.")
 

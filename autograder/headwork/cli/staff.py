@@ -23,6 +23,7 @@ from headwork.errors import UserError
 if TYPE_CHECKING:
     from headwork.batch.run import Outcome
     from headwork.platforms.bundle import Bundle
+    from headwork.result import Result
 
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to.")]
 
@@ -54,16 +55,35 @@ def grade(
     context: typer.Context,
     name: Name,
     path: Annotated[
-        Path, typer.Argument(metavar="PATH", help="One submission, a folder or a zip.")
+        Path, typer.Argument(metavar="PATH", help="One submission, a folder, a zip or a .tar.gz.")
     ],
     out: Out,
     jobs: Jobs = None,
     seed: Seed = None,
-    gradebook: Annotated[Path | None, typer.Option(help="The platform's CSV, to fill in.")] = None,
+    gradebook: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The platform's CSV or .xlsx, to fill in.")
+    ] = None,
     column: Annotated[str | None, typer.Option(help="Its column for this assignment.")] = None,
-    overrides: Annotated[Path | None, typer.Option(help="CSV: student, points, comment.")] = None,
+    overrides: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table: student, points, comment.")
+    ] = None,
     bundle: Annotated[Path | None, typer.Option(help="Grade as this autograder.zip does.")] = None,
     course: CourseOption = None,
+    out_of: Annotated[
+        float | None,
+        typer.Option(metavar="N", help="The column's points, if the gradebook does not say."),
+    ] = None,
+    roster: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table of names, ids and groups.")
+    ] = None,
+    layout: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="How to read PATH: canvas, moodle, blackboard, gradescope, plain (an entry for "
+            "each student) or one (one submission). Default: decided from its entries.",
+        ),
+    ] = None,
 ) -> None:
     """Grade one submission or a whole class. Run it again to resume or to regrade what changed."""
     from headwork.batch.run import grade_class
@@ -86,6 +106,9 @@ def grade(
                 overrides=overrides,
                 gradebook=gradebook,
                 column=column,
+                out_of=out_of,
+                roster=roster,
+                layout=layout,
                 say=say,
                 track=track,
             )
@@ -97,8 +120,9 @@ def grade(
 
 
 def say(text: str) -> None:
-    """Names and notes come from students, so no control character reaches the terminal."""
-    print("".join(c if c.isprintable() or c == "\n" else " " for c in text), flush=True)
+    from headwork.reports.direction import for_terminal
+
+    print(for_terminal(text), flush=True)
 
 
 def show_outcome(outcome: "Outcome", out: Path, table_up_to: int = 12) -> None:
@@ -106,12 +130,13 @@ def show_outcome(outcome: "Outcome", out: Path, table_up_to: int = 12) -> None:
 
     results = outcome.results
     if len(results) <= table_up_to:
-        width = max(len(result.student) for result in results)
-        for result in results:
+        labels = [_label(result) for result in results]
+        width = max(map(len, labels))
+        for label, result in zip(labels, results, strict=True):
             score = "grader fault" if result.faulty else f"{result.score:6g} / {result.max_score:g}"
             lost = [f"{e.name} ({e.mistake or e.status})" for e in result.exercises if not e.passed]
             detail = ", ".join(lost[:2]) + (f" and {len(lost) - 2} more" if lost[2:] else "")
-            say(f"  {result.student:<{width}}  {score}  {detail if result.file else ''}".rstrip())
+            say(f"  {label:<{width}}  {score}  {detail if result.file else ''}".rstrip())
             for note in result.notes:
                 say(f"  {'':<{width}}    {note}")
     mean = sum(result.score for result in results) / len(results)
@@ -132,6 +157,16 @@ def show_outcome(outcome: "Outcome", out: Path, table_up_to: int = 12) -> None:
         ):
             if names:
                 say(f"  {label}: {listed(names, len(names))}")
+        if filled.changed:
+            say("  Changed (these cells were already filled):")
+        for who, old, new in filled.changed:
+            say(f"    {who}: from {old} to {new}")
+
+
+def _label(result: "Result") -> str:
+    """Blackboard knows a student by a user name, which tells a reader little."""
+    known = not result.name or result.name in result.student
+    return result.student if known else f"{result.name} ({result.student})"
 
 
 def _check_bundle(bundle: "Bundle", path: Path, name: str, seed: int | None) -> None:

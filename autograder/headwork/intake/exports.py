@@ -13,34 +13,30 @@ from typing import Any
 
 from headwork.errors import UserError
 from headwork.files import decode
-from headwork.intake.programs import plain_stem
-from headwork.intake.submission import Student, Submission
+from headwork.intake.canvas import read_canvas as read_canvas
+from headwork.intake.submission import Kind, Student, Submission
 from headwork.intake.tree import Entry
 
 Reading = tuple[list[Submission], list[Entry]]
 GRADESCOPE_METADATA = "submission_metadata.yml"
 
-_CANVAS = re.compile(
-    r"(?:(?P<early>LATE_)?anon_(?:(?P<middle>LATE)_)?(?P<anonymous>[A-Za-z0-9]+)"
-    r"|(?P<name>\D*?|[^_]+)(?:_(?P<late>LATE|late))?_(?P<id>\d+))"
-    r"_(?:(?P<attachment>\d+)_(?P<file>.+)|(?P<typed>(?:text|link)\.html))"
-)
-_MOODLE = re.compile(r"(?P<name>.+)_(?P<id>\d+)_assignsubmission_[a-z]+(?:_(?P<file>.*))?")
+# The default team has no id.
+_MOODLE = re.compile(r"(?P<name>.+?)(?:_(?P<id>\d+))?_assignsubmission_[a-z]+(?:_(?P<file>.*))?")
 _BLACKBOARD = re.compile(
     r"(?P<who>.+?_.+?)_attempt_(?P<when>\d{4}(?:-\d\d){5})(?:_(?P<file>.+)|\.txt)"
 )
-_RECEIPT = re.compile(r"(?m)^Name: *(.*?) *\(([^()\n]+)\) *$")
+_RECEIPT = re.compile(r"[^:\n]+: *(.*?) *\(([^()\n]+)\) *$")  # "Name: ...", in any language
 
 
 def _matching(
-    pattern: re.Pattern[str], entries: list[Entry], identity: Callable[[re.Match[str]], str]
+    pattern: re.Pattern[str], entries: list[Entry], *identity: str
 ) -> tuple[list[list[tuple[re.Match[str], Entry]]], list[Entry]]:
     """Entries whose top name fits the pattern, by student, and the others."""
-    students: dict[str, list[tuple[re.Match[str], Entry]]] = defaultdict(list)
+    students: dict[object, list[tuple[re.Match[str], Entry]]] = defaultdict(list)
     others = []
     for entry in entries:
         if match := pattern.fullmatch(entry.path.parts[0]):
-            students[identity(match)].append((match, entry))
+            students[match.group(*identity)].append((match, entry))
         else:
             others.append(entry)
     return list(students.values()), others
@@ -50,62 +46,53 @@ def _as_handed_in(entry: Entry, file: str | None) -> Entry:
     return entry.moved(PurePosixPath(file or "", *entry.path.parts[1:]))
 
 
-def read_canvas(entries: list[Entry]) -> Reading:
-    students, others = _matching(_CANVAS, entries, lambda match: match["id"] or match["anonymous"])
-    submissions = []
-    for files in students:
-        # A file that is handed in again gets a higher attachment id, and "-1" in its name.
-        files.sort(key=lambda pair: int(pair[0]["attachment"] or 0))
-        names = [PurePosixPath(match["file"] or match["typed"]) for match, _ in files]
-        originals = [f"{plain_stem(name)}{''.join(name.suffixes)}" for name in names]
-        latest = {original: match for original, (match, _) in zip(originals, files, strict=True)}
-        kept, notes = [], []
-        for original, (match, entry) in zip(originals, files, strict=True):
-            if match["attachment"] == latest[original]["attachment"]:
-                kept.append(_as_handed_in(entry, match["file"] or match["typed"]))
-            else:
-                notes.append(
-                    f"Of several attempts, the latest was graded: {latest[original]['file']}."
-                )
-        last = files[-1][0]
-        key = f"anon_{last['anonymous']}" if last["anonymous"] else last["name"] or last["id"]
-        student = Student(key, last["name"] or "", last["id"] or last["anonymous"])
-        late = bool(last["late"] or last["early"] or last["middle"])
-        submissions.append(Submission((student,), tuple(kept), late, tuple(dict.fromkeys(notes))))
-    return submissions, others
-
-
 def read_moodle(entries: list[Entry]) -> Reading:
-    students, others = _matching(_MOODLE, entries, lambda match: match["id"])
+    students, others = _matching(_MOODLE, entries, "name", "id")
+    # Blind marking gives everybody one name, which is "Participant" in the site's language.
+    names = {files[0][0]["name"] for files in students}
+    alike = len(names) == 1 and len(students) > 1 + (" " in min(names))
     submissions = []
     for files in students:
         name, number = files[0][0].group("name", "id")
-        blind = name == "Participant"
-        student = Student(f"{name}_{number}" if blind else name, "" if blind else name, number)
+        if not number:
+            student = Student(name, name)
+        elif alike or name == "Participant":
+            student = Student(f"{name}_{number}", "", number, {Kind.PARTICIPANT: number})
+        else:  # a team's folder looks like a person's, so only a list of the class can tell
+            student = Student(name, name, number, {Kind.PARTICIPANT: number, Kind.GROUP: number})
         kept = tuple(_as_handed_in(entry, match["file"]) for match, entry in files)
         submissions.append(Submission((student,), kept))
     return submissions, others
 
 
 def read_blackboard(entries: list[Entry]) -> Reading:
-    students, others = _matching(_BLACKBOARD, entries, lambda match: match["who"])
+    students, others = _matching(_BLACKBOARD, entries, "who")
+    receipts = {files[0][0]["who"]: _receipt(files) for files in students}
     # Both the assignment's title and a user name may hold "_"; only the title is common to all.
-    shared = os.path.commonprefix([files[0][0]["who"] for files in students])  # noqa: RUF071
-    title = shared.rpartition("_")[0]
+    starts = [who.removesuffix(found[1]) if found else who for who, found in receipts.items()]
+    title = os.path.commonprefix(starts).rpartition("_")[0]  # noqa: RUF071
     submissions = []
     for files in students:
-        name, user = "", files[0][0]["who"].removeprefix(f"{title}_")
-        for match, entry in files:
-            readable = not match["file"] and not entry.link and entry.size < 2**20
-            receipt = _RECEIPT.search(decode(entry.read())) if readable else None
-            if receipt and match["who"].endswith(receipt[2]):
-                name, user = receipt.groups()
+        who = files[0][0]["who"]
+        name, user = receipts[who] or ("", who.removeprefix(f"{title}_"))
         attempts = sorted({match["when"] for match, _ in files if match["file"]})
         latest = [(m, entry) for m, entry in files if m["file"] and m["when"] == attempts[-1]]
         kept = tuple(_as_handed_in(entry, match["file"]) for match, entry in latest)
         notes = [f"Of {len(attempts)} attempts, the latest was graded: {a}." for a in attempts[1:]]
-        submissions.append(Submission((Student(user, name, user),), kept, notes=tuple(notes[-1:])))
+        student = Student(user, name, user, {Kind.LOGIN: user})
+        submissions.append(Submission((student,), kept, notes=tuple(notes[-1:])))
     return submissions, others
+
+
+def _receipt(files: list[tuple[re.Match[str], Entry]]) -> tuple[str, str] | None:
+    """The real name and the user name, from the text file that comes with each attempt."""
+    for match, entry in files:
+        if not match["file"] and not entry.link and entry.size < 2**20:
+            for line in decode(entry.read()).split("\n")[:3]:
+                found = _RECEIPT.match(line[:500])
+                if found and match["who"].endswith(f"_{found[2]}"):
+                    return found[1], found[2]
+    return None
 
 
 def read_gradescope(entries: list[Entry]) -> Reading:
@@ -119,8 +106,10 @@ def read_gradescope(entries: list[Entry]) -> Reading:
     for folder, (_, people) in sorted(records.items(), key=lambda item: (item[1][0], item[0])):
         for person in people:
             name, sid, email = (str(person.get(key) or "") for key in (":name", ":sid", ":email"))
-            student = Student(name or email or sid or folder, name, sid or email)
-            attempts[sid or email or f"{name} {folder}"].append((folder, student))
+            ids = {k: v for k, v in ((Kind.INSTITUTION, sid), (Kind.EMAIL, email)) if v}
+            student = Student(name or email or sid or folder, name, sid or email, ids)
+            # The address is the account. An id is typed in, and two people can type the same.
+            attempts[email.casefold() or f"{name} {sid or folder}"].append((folder, student))
     credited: dict[str, list[Student]] = defaultdict(list)
     notes: dict[str, list[str]] = defaultdict(list)
     for history in attempts.values():

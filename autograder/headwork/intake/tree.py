@@ -1,15 +1,18 @@
-"""Folders and zip files as one kind of tree, read within limits.
+"""Folders, zip files and tar files as one kind of tree, read within limits.
 
 Nothing is ever unpacked to disk, so no path in an archive can escape. Links are never followed.
 """
 
 import functools
+import gzip
 import io
 import os
 import re
 import stat
+import tarfile
 import unicodedata
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -20,10 +23,14 @@ MAX_FILE = 100 * 2**20  # one script, notebook or zip inside a submission
 MAX_UNPACKED = 300 * 2**20  # all of these in one submission
 MAX_CODE_FILES = 500  # scripts and notebooks in one submission
 MAX_ENTRIES = 300_000  # in one zip or folder, counting what is ignored
+MAX_TAR = 2 * 2**30  # a tar file has no index, so it is held in memory, unpacked
 MAX_DEPTH = 3  # zips inside zips
 EMPTY = "<folder>"  # the last part of an entry that stands for a folder
 
-_WORK = re.compile(r"(?i)\.(zip|(py|ipynb)(\.txt|\.json)?)$")  # browsers add the last two
+_TAR = re.compile(r"(?i)\.(tar|tar\.gz|tgz)$")
+_ARCHIVE = re.compile(r"(?i)\.(zip|tar|tar\.gz|tgz)$")
+_CODE = re.compile(r"(?i)\.(py|ipynb)(\.txt|\.json|\.html?)?$")  # browsers add a second ending
+_ENDING = re.compile(r"(?i)(\.py|\.ipynb)?(\.tar)?\.[^.]*$")
 _JUNK = {"__macosx", "__pycache__", "site-packages", "dist-packages", "node_modules", "conda-meta"}
 _JUNK |= {"thumbs.db", "desktop.ini"}
 _ENVIRONMENT_PARTS = ("bin", "Scripts", "lib", "lib64", "Lib", "include", "Include", "share", "etc")
@@ -44,7 +51,7 @@ class Entry:
 
 
 def entries_of(path: Path, skip: Path | None = None) -> list[Entry]:
-    """The files in a folder or a zip, less the clutter."""
+    """The files in a folder or an archive, less the clutter."""
     if path.is_dir():
         return _without_clutter(list(_walk(path, skip)))
     return unzipped(path, path.name)
@@ -54,7 +61,24 @@ def file_entry(path: Path) -> Entry:
     return Entry(PurePosixPath(path.name), path.stat().st_size, path.read_bytes)
 
 
-def unzipped(source: Path | io.BytesIO, name: str) -> list[Entry]:
+def is_archive(name: str) -> bool:
+    return bool(_ARCHIVE.search(name))
+
+
+def is_work(path: PurePosixPath) -> bool:
+    """Whether it is a script, a notebook, or an archive that may hold one."""
+    return bool(_CODE.search(path.name)) or is_archive(path.name)
+
+
+def without_ending(name: str) -> str:
+    """``ada.py``, ``ada.ipynb.json`` and ``ada.tar.gz`` all give ``ada``."""
+    return _ENDING.sub("", name)
+
+
+def unzipped(source: Path | io.BytesIO, name: str, limit: int = MAX_TAR) -> list[Entry]:
+    """The files in a zip, or in a tar file that unpacks to no more than ``limit`` bytes."""
+    if _TAR.search(name):
+        return _without_clutter(_untarred(source, name, limit))
     try:
         archive = zipfile.ZipFile(source)
     except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError) as error:
@@ -63,9 +87,7 @@ def unzipped(source: Path | io.BytesIO, name: str) -> list[Entry]:
         raise UserError(f"{name} holds more than {MAX_ENTRIES:,} files; zip only the work.")
     entries = []
     for member in archive.filelist:
-        parts = [part for part in _name_of(member).split("/") if part not in ("", ".", "..")]
-        if parts:
-            path = PurePosixPath(*parts, *([EMPTY] if member.filename.endswith("/") else []))
+        if path := _inside(_name_of(member), member.filename.endswith("/")):
             read = functools.partial(_read_member, archive, member, name)
             entries.append(Entry(path, member.file_size, read, _is_link(member)))
     return _without_clutter(entries)
@@ -78,18 +100,20 @@ def code_files(entries: list[Entry]) -> tuple[dict[PurePosixPath, bytes], list[s
     others: list[str] = []
     unpacked = count = 0
     for depth in range(MAX_DEPTH + 1):
-        others += [e.path.name for e in entries if not _is_work(e.path) and e.path.name != EMPTY]
-        work = [entry for entry in entries if _is_work(entry.path)]
+        others += [e.path.name for e in entries if not is_work(e.path) and e.path.name != EMPTY]
+        work = [entry for entry in entries if is_work(entry.path)]
         notes += filter(None, (_refusal(entry, depth) for entry in work))
         work, entries = [entry for entry in work if not _refusal(entry, depth)], []
         unpacked, count = unpacked + sum(entry.size for entry in work), count + len(work)
         if excess := _excess(unpacked, count):
             return {}, [f"The submission {excess}; hand in only the work."]
+        share = MAX_UNPACKED // max(1, sum(bool(_TAR.search(e.path.name)) for e in work))
         for entry in work:
             try:
-                if entry.path.suffix.lower() == ".zip":
-                    inner = unzipped(io.BytesIO(entry.read()), entry.path.name)
-                    entries += [e.moved(entry.path.with_suffix("") / e.path) for e in inner]
+                if is_archive(entry.path.name):
+                    inner = unzipped(io.BytesIO(entry.read()), entry.path.name, share)
+                    folder = entry.path.parent / _ARCHIVE.sub("", entry.path.name)
+                    entries += [e.moved(folder / e.path) for e in inner]
                 else:
                     files[entry.path] = entry.read()
             except (UserError, OSError) as problem:
@@ -100,17 +124,13 @@ def code_files(entries: list[Entry]) -> tuple[dict[PurePosixPath, bytes], list[s
     return files, notes[:10]
 
 
-def _is_work(path: PurePosixPath) -> bool:
-    return bool(_WORK.search(path.name))
-
-
 def _refusal(entry: Entry, depth: int) -> str | None:
     name = entry.path.name
     if entry.link:
         return f"{name} is a link, which is not followed; hand in the file itself."
     if entry.size > MAX_FILE:
         return f"{name} is over {MAX_FILE >> 20} MB, so it was not read."
-    if depth == MAX_DEPTH and entry.path.suffix.lower() == ".zip":
+    if depth == MAX_DEPTH and is_archive(name):
         return f"{name} lies {MAX_DEPTH} zips deep, so it was not read."
     return None
 
@@ -128,7 +148,7 @@ def _walk(root: Path, skip: Path | None) -> Iterator[Entry]:
         inside = PurePosixPath(*map(_normal, here.relative_to(root).parts))
         if "pyvenv.cfg" in files or "conda-meta" in folders:
             folders[:] = set(folders) - set(_ENVIRONMENT_PARTS)
-        folders[:] = [n for n in folders if not _is_junk(n) and (here / n).resolve() != skip]
+        folders[:] = [n for n in folders if not is_junk(n) and (here / n).resolve() != skip]
         links = [name for name in folders if (here / name).is_symlink()]
         count += len(files) + 1
         if count > MAX_ENTRIES:
@@ -150,7 +170,7 @@ def _without_clutter(entries: list[Entry]) -> list[Entry]:
     kept = [
         entry
         for entry in entries
-        if not any(map(_is_junk, entry.path.parts))
+        if not any(map(is_junk, entry.path.parts))
         and not (marked and marked.intersection(entry.path.parents))
     ]
     # A folder with nothing but clutter in it may still be a student's.
@@ -158,12 +178,51 @@ def _without_clutter(entries: list[Entry]) -> list[Entry]:
         e.path.parts[0] for e in kept
     }
     return kept + [
-        Entry(PurePosixPath(top, EMPTY), 0, bytes) for top in sorted(emptied) if not _is_junk(top)
+        Entry(PurePosixPath(top, EMPTY), 0, bytes) for top in sorted(emptied) if not is_junk(top)
     ]
 
 
-def _is_junk(name: str) -> bool:
+def is_junk(name: str) -> bool:
     return name.startswith(".") or name.lower() in _JUNK
+
+
+def _inside(name: str, folder: bool) -> PurePosixPath | None:
+    """An archive member's path, which never leads out of the archive."""
+    parts = [part for part in name.split("/") if part not in ("", ".", "..")]
+    return PurePosixPath(*parts, *([EMPTY] if folder else [])) if parts else None
+
+
+def _untarred(source: Path | io.BytesIO, name: str, limit: int) -> list[Entry]:
+    entries, whole = [], io.BytesIO()
+    with source.open("rb") if isinstance(source, Path) else source as file:
+        # By content, since a browser may unpack the gzip layer and keep the name.
+        stream = gzip.GzipFile(fileobj=file) if file.read(2) == b"\x1f\x8b" else file
+        file.seek(0)
+        try:
+            while chunk := stream.read(2**20):
+                whole.write(chunk)
+                if whole.tell() > limit:
+                    raise UserError(f"{name} unpacks to over {limit >> 20} MB; zip it instead.")
+            whole.seek(0)
+            archive = tarfile.TarFile(fileobj=whole)
+            for count, member in enumerate(archive):
+                if count == MAX_ENTRIES:
+                    raise UserError(f"{name} holds more than {count:,} files; pack only the work.")
+                if path := _inside(_normal(member.name), member.isdir()):
+                    read = functools.partial(_read_tarred, archive, member, name)
+                    link = not (member.isfile() or member.isdir())
+                    entries.append(Entry(path, max(member.size, 0), read, link))
+        except (tarfile.TarError, OSError, EOFError, ValueError, RecursionError, zlib.error) as e:
+            raise UserError(f"{name} is cut short or is not a tar file; get a fresh copy.") from e
+    return entries
+
+
+def _read_tarred(archive: tarfile.TarFile, member: tarfile.TarInfo, name: str) -> bytes:
+    try:
+        stream = archive.extractfile(member) if member.isfile() else None
+        return stream.read() if stream else b""
+    except Exception as error:
+        raise UserError(f"{member.name} in {name} is damaged; get a fresh copy.") from error
 
 
 def _name_of(member: zipfile.ZipInfo) -> str:

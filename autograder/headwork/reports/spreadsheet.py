@@ -5,9 +5,11 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 
+from headwork.reports.direction import isolated, without_controls
 from headwork.result import Result
 
 _HARMLESS = re.compile(r"-|[+-]?\d+([.,]\d+)?%?")
+_LATE = {True: "yes", False: "no", None: "unknown"}
 
 
 def csv_text(rows: Iterable[Sequence[str | float]]) -> str:
@@ -22,12 +24,15 @@ def _cell(value: str | float) -> str:
         return f"{round(value, 2):.10g}"
     formula = value.lstrip().startswith(("=", "+", "-", "@")) and not _HARMLESS.fullmatch(value)
     # Where the list separator is a semicolon, a spreadsheet starts a new cell there too.
-    value = re.sub(r"([;\t\n])(?=[\s\"]*[=+@-])", r"\1'", value)
+    value = re.sub(r"([;\t\r\n])(?=[\s\"]*[=+@-])", r"\1'", value)
     return f"'{value}" if formula else value
 
 
 def grades_csv(results: Sequence[Result], exercises: Sequence[str]) -> str:
-    """Where the grader failed the score is left blank, since it is not a zero."""
+    """Where the grader failed the score is left blank, since it is not a zero.
+
+    A cell that is one name has its own direction, and stays fit to be looked up.
+    """
     header = ["student", "score", "max_score", *exercises]
     rows: list[Sequence[str | float]] = [
         [*header, "adjustment", "name", "id", "late", "file", "notes"]
@@ -37,16 +42,16 @@ def grades_csv(results: Sequence[Result], exercises: Sequence[str]) -> str:
         comments = [each.comment for each in result.adjustments if each.comment]
         rows.append(
             [
-                result.student,
+                without_controls(result.student),
                 "" if result.faulty else result.score,
                 result.max_score,
                 *("" if result.faulty else result.exercise(name).score for name in exercises),
                 sum(adjustment.points for adjustment in result.adjustments),
-                result.name,
-                result.student_id,
-                "yes" if result.late else "no",
-                result.file or "",
-                " ".join([*faults, *result.notes, *comments]),
+                without_controls(result.name),
+                without_controls(result.student_id),
+                _LATE[result.late],
+                without_controls(result.file or ""),
+                isolated(" ".join([*faults, *result.notes, *comments])),
             ]
         )
     return csv_text(rows)
