@@ -260,6 +260,8 @@ def test_a_doubt_is_refused_and_named(tmp_path, files, book, roster, words):
             "file,SID,group\n,31,Red\n,32,Red\n12,12,",
             "6,5,5",
         ),
+        ({"11.py": "5", "32.py": "6"}, CANVAS, "file,SID\n11.py,12\n32.py,32", "5,,6"),
+        (in_moodle("Beta Two_8"), SHEET + "Total,,,200", None, ",1,"),
         (in_moodle("Red-Beta Two_8"), SHEET, None, ",1"),
         (in_moodle("Default group"), SHEET, "name,group\nBeta Two,Default group", ",1"),
         (in_moodle("Teilnehmerin_8"), "ID,S,B,Best\nTeilnehmer/in8,x,,100", None, "1"),

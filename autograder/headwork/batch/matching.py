@@ -53,7 +53,9 @@ def match(submissions: Sequence[Submission], roster: Roster) -> Matched:
             owners.append([(student, None) for student in submission.students])
     everyone = [owner for each in owners for owner in each]
     contested = _contested(everyone, index, doubts)
-    doubts = _namesakes(everyone, index) | _bare_numbers(everyone, index) | doubts
+    bare = {s.key for each in submissions for s in each.students if set(s.ids) <= {Kind.ENTRY}}
+    unnamed = [(student, person) for student, person in everyone if student.key in bare]
+    doubts = _namesakes(everyone, index) | _bare_numbers(unnamed, index) | doubts
     named = with_distinct_keys(list(map(_with_owners, submissions, owners)))
     students = (student for submission in named for student in submission.students)
     rows = {
@@ -100,7 +102,7 @@ class _Index:
                 f"file's name can be read as either's; take the number out of the file's own name."
             )
         if not known:
-            self._owners(submission.or_else)
+            self._owners(submission.or_else)  # a doubt about either reading is raised
         return known[0] if known else self._owners(submission.students[0])
 
     def named(self, name: str) -> list[Person]:
@@ -276,7 +278,7 @@ def _bare_numbers(owners: list[Owner], index: _Index) -> dict[str, str]:
     placed = [(_untyped(s), p) for s, p in owners if p and _untyped(s).isdigit()]
     kinds = {text: index.kinds_holding(text, p) for text, p in placed if Kind.ENTRY not in p.ids}
     kinds = {text: held for text, held in kinds.items() if held}
-    lost = [s.key for s, p in owners if not p and Kind.ENTRY in s.ids and len(s.ids) == 1]
+    lost = [student.key for student, person in owners if not person]
     remedy = "pass a --roster that gives each file its owner's id or e-mail."
     if kinds and not set.intersection(*kinds.values()):
         return {

@@ -125,9 +125,11 @@ class _Roll:
 
     def find(self, cells: dict[str, str], place: str) -> list[Student]:
         """One student, or a whole group. Every cell that names somebody must name the same."""
+        if not cells:
+            raise UserError(f"{place} names no student; fill it in, or remove the row.")
         fits = {heading: self.fitting(heading, text) for heading, text in cells.items()}
         first = next((heading for heading in cells if fits[heading]), None)
-        text = cells[first] if first else next(iter(cells.values()), "")
+        text = cells[first] if first else next(iter(cells.values()))
         number = cells.get("id") or cells.get("student id")
         if not first:
             raise UserError(

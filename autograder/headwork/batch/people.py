@@ -28,9 +28,10 @@ _NAMES = ("Full name", "Name", "Student name", "Vollständiger Name", "Student")
 _FIRST = ("First name", "Given name", "Vorname", "Prénom", "Nombre")
 _LAST = ("Last name", "Surname", "Family name", "Nachname", "Nom", "Nom de famille", "Apellido(s)")
 _GROUPS = ("Group", "Group name", "Team", "Team name", "Gruppe", "Groupe", "Grupo")
+_GRADE, _MAXIMUM = ("Grade", "Bewertung"), ("Maximum Grade", "Bestwertung")
 _KNOWN = {
     plain(heading)
-    for headings in (*HEADINGS.values(), _NAMES, _FIRST, _LAST, _GROUPS, ("Maximum Grade",))
+    for headings in (*HEADINGS.values(), _NAMES, _FIRST, _LAST, _GROUPS, _MAXIMUM)
     for heading in headings
 }
 # "Participant 21" or "Teilnehmer/in21": a word in the site's language, then the id.
@@ -83,7 +84,7 @@ def read_roster(path: Path) -> Roster:
     worksheet = _worksheet(table)
     ids = _id_columns(table, worksheet)
     names, group = _name_columns(table), table.column(*_GROUPS)
-    if worksheet and worksheet.grade is not None and table.column("Maximum Grade") is None:
+    if worksheet and worksheet.grade is not None and table.column(*_MAXIMUM) is None:
         names, group = _by_position(table, worksheet.grade, ids, names, group)
     if (label := table.column("Student")) is not None and label not in names:
         ids.setdefault(Kind.UNKNOWN, label)
@@ -92,9 +93,11 @@ def read_roster(path: Path) -> Roster:
     for line, row in table.rows:
         if any("\n" in row[column].strip() for column in columns):
             raise UserError(f"{path}:{line} has a cell that swallows other rows; close its quote.")
-        own = {kind: row[column].strip() for kind, column in ids.items() if row[column].strip()}
+        own = {kind: text for kind, column in ids.items() if (text := _id_in(row[column]))}
         if found := _PARTICIPANT.fullmatch(own.get(Kind.PARTICIPANT, "")):
             own[Kind.PARTICIPANT] = found[2]
+        elif worksheet and not own.get(Kind.PARTICIPANT, "").isdigit():
+            continue  # a row of totals, which Moodle would not import either
         if "@" in own.get(Kind.LOGIN, ""):
             own.setdefault(Kind.EMAIL, own[Kind.LOGIN])
         name = " ".join(word for column in names for word in row[column].split())
@@ -107,6 +110,11 @@ def read_roster(path: Path) -> Roster:
 def is_points_row(row: list[str]) -> bool:
     """Canvas gives each column's points in a row of their own."""
     return "pointspossible" in map(plain, row)
+
+
+def _id_in(cell: str) -> str:
+    """A column with a gap is often saved as decimals, so that 12 becomes 12.0."""
+    return re.sub(r"^(\d+)[.,]00?$", r"\1", cell.strip())
 
 
 def _id_columns(table: Table, worksheet: Worksheet | None) -> dict[Kind, int]:
@@ -156,7 +164,7 @@ def _worksheet(table: Table) -> Worksheet | None:
     if len(words) != 1 or 2 * sum(map(bool, found)) <= len(found):
         return None
     [word] = words
-    maximum, grade = table.column("Maximum Grade"), table.column("Grade")
+    maximum, grade = table.column(*_MAXIMUM), table.column(*_GRADE)
     if maximum is None and grade is None and heading not in _KNOWN - {"id", "identifier"}:
         # The maximum is the same number on every row, and the grade stands before it.
         for place in range(column + 2, len(table.header)):
