@@ -1,25 +1,51 @@
-"""``mistakes.py``: wrong versions of a solution, written as small edits of it."""
+"""Wrong versions of a solution, written as small edits of it: ``mistakes/EXERCISE.toml``.
 
+A ``mistakes.py`` for the whole assignment, whose edits quote plain text, is read too.
+"""
+
+import functools
 import re
 import runpy
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
+from typing import Any
 
+import msgspec
+from msgspec import Struct
+
+from headwork.course.edits import EditError, Quoted, names_of
 from headwork.course.folders import Assignment
-from headwork.course.regions import Solution
+from headwork.course.regions import BEGIN, END, Solution
 from headwork.errors import UserError
+from headwork.files import read_text
 
+FOLDER = "mistakes"
 _DOCSTRING = re.compile(r'(?s)(?<=:)\n +r?""".*?"""')
+_MARKER = re.compile(rf"(?m)^\s*({BEGIN}|{END})\s*?\n")
+_quoted = functools.lru_cache(maxsize=128)(Quoted)
+
+
+@dataclass(frozen=True)
+class File:
+    """Where a wrong version was written, and all the code that is quoted there."""
+
+    path: Path
+    quotes: tuple[str, ...]
+
+    def on(self, solution: Solution, exercise: str) -> Quoted:
+        definition = _MARKER.sub("", solution.definition(exercise))
+        return _quoted(definition, names_of(solution.tree), self.quotes)
 
 
 @dataclass(frozen=True)
 class Breach:
     """A program that breaks one sentence of a contract. It must lose points.
 
-    ``edits`` maps text that occurs once in the exercise, docstrings aside, to its replacement.
-    ``rewrite`` replaces the whole definition. If it is a known mistake in another style, ``like``
-    names that mistake, whose diagnosis it must then get.
+    ``edits`` maps code that occurs once in the exercise to its replacement, and ``rewrite``
+    replaces the whole definition. If it is a known mistake in another style, ``like`` names that
+    mistake, whose diagnosis it must then get.
     """
 
     exercise: str
@@ -28,9 +54,16 @@ class Breach:
     edits: Mapping[str, str] = field(default_factory=dict)
     rewrite: str | None = None
     like: str | None = None
+    file: File | None = field(default=None, repr=False)  # None for one from a mistakes.py
 
     def apply(self, solution: Solution) -> str:
         """The whole source file, with this one fault."""
+        if self.file and self.rewrite is None:
+            try:
+                definition = self.file.on(solution, self.exercise).edited(self.edits)
+            except EditError as error:
+                raise UserError(f"{self.file.path}: {self.name!r} {error}.") from None
+            return solution.replacing(self.exercise, definition)
         definition = _DOCSTRING.sub("", solution.definition(self.exercise))
         if self.rewrite is not None:
             definition = textwrap.dedent(self.rewrite).strip() + "\n"
@@ -48,9 +81,10 @@ class Breach:
 class Mistake(Breach):
     """A breach that people really make, and that we recognise from behaviour.
 
-    It is recognised when a student's output on the ``telltale`` (by default the exercise's first)
-    matches this version's and not the reference's. For a random function, ``when`` gives instead a
-    range for some of the figures that the telltale measures, and ``evidence`` may quote them.
+    It is recognised when a student fails the tests just as this version does, or else on a
+    ``telltale`` of its own; in a ``mistakes.py`` that is by default the exercise's first, if it has
+    any. For a random function, ``when`` gives a range for some of the figures that the telltale
+    measures, and ``evidence`` may quote them.
     """
 
     diagnosis: str
@@ -63,25 +97,139 @@ class Mistake(Breach):
 
 @dataclass(frozen=True)
 class Library:
-    mistakes: list[Mistake]
-    breaches: list[Breach]
-    equivalent: dict[str, str]  # mutants that behave like the solution, each with the reason
+    mistakes: list[Mistake] = field(default_factory=list)
+    breaches: list[Breach] = field(default_factory=list)
+    # Mutants that behave like the solution, each with the reason.
+    equivalent: dict[str, str] = field(default_factory=dict)
+
+    def __add__(self, other: "Library") -> "Library":
+        return Library(
+            self.mistakes + other.mistakes,
+            self.breaches + other.breaches,
+            self.equivalent | other.equivalent,
+        )
+
+    def of(self, exercise: str) -> "Library":
+        return Library(
+            [each for each in self.mistakes if each.exercise == exercise],
+            [each for each in self.breaches if each.exercise == exercise],
+            {k: v for k, v in self.equivalent.items() if k.partition(":")[0] == exercise},
+        )
 
 
 def load_library(assignment: Assignment) -> Library:
-    path = assignment.staff_folder / "mistakes.py"
+    """The wrong versions of the exercises that are graded."""
+    solution, folder = assignment.solution, assignment.staff_folder
+    for path in sorted(folder.glob(f"{FOLDER}/[!.]*")):
+        if path.suffix in (".toml", ".py") and path.name not in map(_file_of, solution.exercises):
+            raise UserError(f"{path} is no exercise's file; call it {_file_of('EXERCISE')}.")
+    script = _read_script(folder / "mistakes.py", solution)
+    parts = (_library_of(name, folder, solution, script) for name in assignment.exercises)
+    return sum(parts, Library())
+
+
+def _library_of(exercise: str, folder: Path, solution: Solution, script: Library) -> Library:
+    path = folder / FOLDER / _file_of(exercise)
+    library = script.of(exercise) + _read_file(path, exercise, solution)
+    names = [each.name for each in (*library.mistakes, *library.breaches)]
+    if twice := next((name for name in names if names.count(name) > 1), None):
+        source = path if path.is_file() else folder / "mistakes.py"
+        raise UserError(f"{source} has {twice!r} twice for {exercise}; rename one.")
+    return library
+
+
+def _file_of(exercise: str) -> str:
+    return f"{exercise}.toml"
+
+
+_Change = dict[str, str] | str  # edits, or a whole definition
+
+
+class _Entry(Struct, forbid_unknown_fields=True):
+    diagnosis: str
+    edits: dict[str, str] = {}
+    rewrite: str | None = None
+    edge_case: bool = False
+    telltale: str | None = None
+    when: dict[str, tuple[float, float]] = {}
+    evidence: str = ""
+    restyled: dict[str, _Change] = {}
+
+
+class _Entries(Struct, forbid_unknown_fields=True):
+    mistakes: dict[str, dict[str, Any]] = {}
+    breaches: dict[str, _Change] = {}
+    equivalent: dict[str, str] = {}
+
+
+def _read_file(path: Path, exercise: str, solution: Solution) -> Library:
+    if not path.is_file():
+        return Library()
+    place = ""
+    try:
+        written, entries = msgspec.toml.decode(read_text(path), type=_Entries), {}
+        for name, fields in written.mistakes.items():
+            place = f" in {name!r}"
+            entries[name] = msgspec.convert(fields, _Entry)
+    except msgspec.DecodeError as error:
+        raise UserError(f"{path} is malformed{place} ({error}); correct it.") from error
+    changes: list[tuple[str, _Change, str | None]] = [
+        *((name, change, None) for name, change in written.breaches.items()),
+        *((n, change, like) for like, e in entries.items() for n, change in e.restyled.items()),
+    ]
+    edits = [*(e.edits for e in entries.values()), *(c for _, c, _ in changes if type(c) is dict)]
+    mutated = {mutant: _quote_in(mutant) for mutant in written.equivalent}
+    file = File(path, (*(quote for each in edits for quote in each), *mutated.values()))
+    quoted = file.on(solution, exercise)
+    library = Library(
+        [Mistake(exercise, name, **_fields(e), file=file) for name, e in entries.items()],
+        [Breach(exercise, name, **_keywords(c), like=like, file=file) for name, c, like in changes],
+        {
+            f"{exercise}: {quoted.translated(mutant, mutated[mutant])}": reason
+            for mutant, reason in written.equivalent.items()
+        },
+    )
+    for wrong in (*library.mistakes, *library.breaches):
+        if fault := next(_faults(wrong, quoted), None):
+            raise UserError(f"{path}: {wrong.name!r} {fault}.")
+    return library
+
+
+def _fields(entry: _Entry) -> dict[str, Any]:
+    return {k: v for k, v in msgspec.structs.asdict(entry).items() if k != "restyled"}
+
+
+def _keywords(change: _Change) -> dict[str, Any]:
+    return {"rewrite" if isinstance(change, str) else "edits": change}
+
+
+def _quote_in(mutant: str) -> str:
+    """The code that a mutant changes. Its name has only the first line of a block."""
+    return re.sub(r":$", ": _", mutant.partition(" -> ")[0])
+
+
+def _faults(wrong: Breach, quoted: Quoted) -> Iterator[str]:
+    if bool(wrong.edits) == bool(wrong.rewrite):
+        yield "needs either edits or a rewrite; give it one of them"
+    if wrong.rewrite and not re.search(rf"(?m)^ *(def|class) {wrong.exercise}\b", wrong.rewrite):
+        yield f"does not define {wrong.exercise}; write the whole definition, or a table of edits"
+    if isinstance(wrong, Mistake) and wrong.when and not wrong.telltale:
+        yield "has ranges; name the telltale that measures their figures"
+    try:
+        quoted.check(wrong.edits)
+    except EditError as error:
+        yield str(error)
+
+
+def _read_script(path: Path, solution: Solution) -> Library:
     try:
         names = runpy.run_path(str(path)) if path.is_file() else {}
     except Exception as error:
         raise UserError(f"{path} does not load ({error!r}); correct it.") from error
     mistakes, breaches = names.get("MISTAKES", []), names.get("BREACHES", [])
-    seen = set()
     for wrong in (*mistakes, *breaches):
-        if wrong.exercise not in assignment.solution.exercises:
+        if wrong.exercise not in solution.exercises:
             raise UserError(f"{path} names {wrong.exercise}, which is no exercise; correct it.")
-        if (wrong.exercise, wrong.name) in seen:
-            raise UserError(f"{path} has {wrong.name!r} twice for {wrong.exercise}; rename one.")
-        seen.add((wrong.exercise, wrong.name))
         if wrong.like and not any(
             m.exercise == wrong.exercise and m.name == wrong.like for m in mistakes
         ):
@@ -89,10 +237,5 @@ def load_library(assignment: Assignment) -> Library:
                 f"{path}: {wrong.name!r} is like {wrong.like!r}, which is no mistake of "
                 f"{wrong.exercise}; correct the name."
             )
-        wrong.apply(assignment.solution)
-    graded = assignment.exercises
-    return Library(
-        [mistake for mistake in mistakes if mistake.exercise in graded],
-        [breach for breach in breaches if breach.exercise in graded],
-        {k: v for k, v in names.get("EQUIVALENT", {}).items() if k.partition(":")[0] in graded},
-    )
+        wrong.apply(solution)
+    return Library(mistakes, breaches, names.get("EQUIVALENT", {}))
