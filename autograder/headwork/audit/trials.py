@@ -101,12 +101,13 @@ def try_mistake(grader: Grader, job: tuple[Mistake, list[str]]) -> tuple[list[st
 
 def try_breach(grader: Grader, breach: Breach) -> tuple[list[str], Version]:
     wrong = _wrong_version(grader, breach)
+    if breach.like:
+        [own] = grader.grade(Work(wrong.program), wrong.name, only=[breach.exercise]).exercises
+        problem = f"{wrong.name} is diagnosed as {own.mistake!r}, not as {breach.like!r}"
+        failures = [(test.name, test.status, test.evidence) for test in own.failures]
+        return _caught(wrong, failures, [] if own.mistake == breach.like else [problem])
     first = _first_failure(grader, wrong)
-    problems = []
-    if breach.like and (found := _diagnosis(grader, wrong, breach.exercise)) != breach.like:
-        problems.append(f"{wrong.name} is diagnosed as {found!r}, not as {breach.like!r}")
-    failures = [(first.case.name, first.status, first.evidence)] if first else []
-    return _caught(wrong, failures, problems)
+    return _caught(wrong, [(first.case.name, first.status, first.evidence)] if first else [], [])
 
 
 def _diagnosis(grader: Grader, examined: Version, exercise: str) -> str | None:

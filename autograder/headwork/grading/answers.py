@@ -4,16 +4,18 @@ import ast
 import copy
 import functools
 import sys
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any, Protocol
 
 import msgspec
 from msgspec import Struct
 
-from headwork.course import Assignment, load_library
+from headwork.course import Assignment, Mistake, load_library
 from headwork.errors import UserError, require_format
 from headwork.intake.programs import program_of
 from headwork.sandbox import wire
+from headwork.sandbox.messages import Ending, Reply
 from headwork.sandbox.patches import STEP, Steps, TooManySteps, counting
 from headwork.sandbox.probes import reference_module, run_packed
 from headwork.slips.units import names_in, units_of
@@ -21,7 +23,8 @@ from headwork.slips.units import names_in, units_of
 FORMAT = 1
 PUBLIC_SEED = -1  # of a student's own checks; a class's seed is never negative
 MISTAKE_STEPS = 20_000
-NO_VALUE, _AS_THE_REFERENCE = b"no value", b""
+TestRun = Callable[[Callable[[bytes], Reply]], bytes]
+"""Runs one test on an implementation, and returns what is to be kept of that."""
 
 
 class Symptom(Struct, frozen=True):
@@ -34,6 +37,7 @@ class Symptom(Struct, frozen=True):
     when: dict[str, tuple[float, float]]
     evidence: str
     edge_case: bool = False
+    by_tests: bool = False  # and not on the exercise's first telltale, if it names none
 
 
 class Recordings(Struct, frozen=True):
@@ -52,10 +56,8 @@ class Answers(Protocol):
     def output(self, key: str, probe: bytes, mistake: Symptom | None = None) -> Any:
         """What the reference, or a known mistake, returns for the probe that ``key`` names."""
 
-    def on_test(self, key: str, probe: bytes, mistake: Symptom) -> bytes | None:
-        """A known mistake's output for a test's probe, in the wire format. It is ``NO_VALUE`` if
-        it raises or loops, and None if it is the reference's or is not known.
-        """
+    def on_test(self, key: str, mistake: Symptom, run: TestRun) -> bytes:
+        """What ``run`` keeps of a known mistake's run of a test. It is empty if not known."""
 
 
 class LiveAnswers:
@@ -69,12 +71,7 @@ class LiveAnswers:
         except Exception as error:
             raise UserError(f"{self._solution.path} does not load ({error!r}); fix it.") from error
         self.outputs: dict[str, bytes] = {}
-        self.symptoms = [
-            Symptom(
-                m.exercise, m.name, m.diagnosis, m.telltale, dict(m.when), m.evidence, m.edge_case
-            )
-            for m in self._mistakes.values()
-        ]
+        self.symptoms = [_symptom_of(mistake) for mistake in self._mistakes.values()]
         starter = program_of(assignment.starter, "starter")
         self.given = [unit.digest for unit in units_of(starter)]
         self.given += sorted(names_in(starter) - set(self._solution.exercises))
@@ -88,17 +85,21 @@ class LiveAnswers:
             self.outputs[key] = wire.encode(run_packed(probe, module))
         return wire.decode(self.outputs[key])
 
-    def on_test(self, key: str, probe: bytes, mistake: Symptom) -> bytes | None:
-        own = _key_for(key, mistake)
-        if own not in self.outputs:
+    def on_test(self, key: str, mistake: Symptom, run: TestRun) -> bytes:
+        def ask(probe: bytes) -> Reply:
             module = self._wrong(mistake.exercise, mistake.name)
             vars(module)[STEP] = Steps(MISTAKE_STEPS)
             try:
-                output = wire.encode(run_packed(probe, module))
-            except (Exception, TooManySteps):
-                output = NO_VALUE
-            self.outputs[own] = _AS_THE_REFERENCE if output == self.outputs.get(key) else output
-        return self.outputs[own] or None
+                return Reply(Ending.RETURNED, wire.encode(run_packed(probe, module)))
+            except TooManySteps:
+                return Reply(Ending.OUT_OF_TIME)
+            except Exception:
+                return Reply(Ending.RAISED)
+
+        key = _key_for(f"test::{key}", mistake)
+        if key not in self.outputs:
+            self.outputs[key] = run(ask)
+        return self.outputs[key]
 
     def _load_mistake(self, exercise: str, name: str) -> ModuleType:
         """Its loops count their steps, since some mistakes never end."""
@@ -131,12 +132,18 @@ class RecordedAnswers:
             raise UserError("This test has no recording; restore test_public.py from student.zip.")
         return wire.decode(recorded)
 
-    def on_test(self, key: str, probe: bytes, mistake: Symptom) -> bytes | None:
-        return self._outputs.get(_key_for(key, mistake)) or None
+    def on_test(self, key: str, mistake: Symptom, run: TestRun) -> bytes:
+        return self._outputs.get(_key_for(f"test::{key}", mistake), b"")
 
 
 def answers_for(assignment: Assignment) -> Answers:
     return LiveAnswers(assignment) if assignment.private else RecordedAnswers(assignment)
+
+
+def _symptom_of(mistake: Mistake) -> Symptom:
+    words = mistake.exercise, mistake.name, mistake.diagnosis
+    signs = mistake.telltale, dict(mistake.when), mistake.evidence
+    return Symptom(*words, *signs, mistake.edge_case, by_tests=mistake.file is not None)
 
 
 def _key_for(key: str, mistake: Symptom | None) -> str:

@@ -79,12 +79,14 @@ class Examiner:
     def __init__(self, answers: Answers, seed: int, reference: Ask | None) -> None:
         self.answers = answers
         self.seed = seed
-        self._reference = reference
+        self.reference = reference
         self._packed: dict[str, bytes] = {}
         self._sound: dict[str, bool] = {}
         self._unasked = functools.lru_cache(maxsize=64)(reference) if reference else None
 
-    def examine(self, case: Case, ask: Ask, adjust: Adjust | None = None) -> Finding:
+    def examine(
+        self, case: Case, ask: Ask, adjust: Adjust | None = None, *, explain: bool = True
+    ) -> Finding:
         exchanges: list[Exchange] = []
 
         def run(packed: bytes, key: str | None = None) -> Any:
@@ -113,12 +115,12 @@ class Examiner:
             status, failure, sketch = (
                 Status.FAILED,
                 error.with_traceback(None),
-                _sketch(check.output),
+                _sketch(check.output) if explain else "",
             )
         except Exception as error:
             status, failure = self._blame(case, ask, error)
         evidence = str(failure)
-        if exchanges and status in _SHOWN_WITH_THE_CALL:
+        if explain and exchanges and status in _SHOWN_WITH_THE_CALL:
             evidence, size = evidence_of(failure, exchanges[-1].reply, check)
         if sketch:
             sketch = hashlib.sha256(f"{case.key}{sketch}".encode()).hexdigest()[:12]
@@ -158,9 +160,9 @@ class Examiner:
 
     def _blame(self, case: Case, ask: Ask, error: BaseException) -> tuple[Status, str]:
         """The test itself broke: on strange data from the student, or on the reference's too."""
-        if self._reference and ask is not self._reference and case.key not in self._sound:
-            self._sound[case.key] = self.examine(case, self._reference).passed
-        if ask is self._reference or not self._sound.get(case.key, True):
+        if self.reference and ask is not self.reference and case.key not in self._sound:
+            self._sound[case.key] = self.examine(case, self.reference).passed
+        if ask is self.reference or not self._sound.get(case.key, True):
             return Status.GRADER_FAULT, f"The test itself failed: {error!r}"
         return Status.FAILED, "the result does not have the form that the docstring describes"
 

@@ -69,9 +69,9 @@ class Grader:
                 )
         self.seconds_taken: dict[str, float] = {}  # by each test, in the rehearsal
         self.answers = answers_for(assignment)
-        self.diagnostician = Diagnostician(self.suite, self.answers)
         self.reference = _asking(self.answers) if isinstance(self.answers, LiveAnswers) else None
         self.examiner = Examiner(self.answers, seed, self.reference)
+        self.diagnostician = Diagnostician(self.suite, self.answers, self.examiner)
         self.insides = None if public_only else Reference(assignment, self.answers.given)
         self.finder = Finder()
         manifest = assignment.manifest
@@ -83,6 +83,7 @@ class Grader:
         assert isinstance(self.answers, LiveAnswers)
         other = copy.copy(self)
         other.examiner = Examiner(self.answers.emptied(), seed, self.reference)
+        other.diagnostician = Diagnostician(self.suite, other.examiner.answers, other.examiner)
         return other
 
     def in_process(self) -> "Grader":

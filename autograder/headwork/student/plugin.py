@@ -16,7 +16,7 @@ from headwork.checks.collect import PROBES, Suite, case_of, telltales_in
 from headwork.course import Assignment, find_course
 from headwork.errors import UserError
 from headwork.grading.answers import PUBLIC_SEED, answers_for
-from headwork.grading.diagnosis import Diagnostician
+from headwork.grading.diagnosis import Diagnosis, Diagnostician
 from headwork.grading.examiner import Examiner
 from headwork.grading.grader import plan_for
 from headwork.grading.notes import loading_notes
@@ -40,10 +40,11 @@ class _Bench:
         self.assignment = assignment
         self.examiner = Examiner(answers, PUBLIC_SEED, None)
         telltales = telltales_in(vars(probes)) if probes else {}
-        self.diagnostician = Diagnostician(Suite([], telltales), answers)
+        self.diagnostician = Diagnostician(Suite([], telltales), answers, self.examiner)
         self.runner = InProcess(plan_for(assignment, loading, None), loading)
         self.notes = [*work.notes, *loading_notes(loading)]
         self.stuck: set[str] = set()
+        self.diagnoses: dict[str, Diagnosis | None] = {}
 
     def run(self, item: pytest.Function) -> None:
         case = case_of(item)
@@ -61,9 +62,20 @@ class _Bench:
             self.stuck.add(name)
         elif finding.status is Status.NOT_STARTED:
             lines += self.notes
-        elif diagnosis := self.diagnostician.diagnose(name, sitting.ask):
+        elif diagnosis := self._diagnose(name, item):
             lines.append(f"{diagnosis.evidence} {diagnosis.text}".strip())
         pytest.fail("\n".join(lines), pytrace=False)
+
+    def _diagnose(self, name: str, item: pytest.Function) -> Diagnosis | None:
+        """It takes all the exercise's tests in this file, whichever of them were selected."""
+        if name not in self.diagnoses:
+            assert isinstance(item.parent, pytest.Collector)
+            items = (each for each in item.parent.collect() if isinstance(each, pytest.Function))
+            graded = (case_of(each) for each in items if "check" in each.fixturenames)
+            sitting = Sitting(self.assignment, name, self.runner)
+            sitting.take(self.examiner, (case for case in graded if case.mark.exercise == name))
+            self.diagnoses[name] = self.diagnostician.diagnose(name, sitting.ask, sitting.findings)
+        return self.diagnoses[name]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

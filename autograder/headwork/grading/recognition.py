@@ -1,0 +1,119 @@
+"""Recognising mistakes that have no telltale of their own, by how they fail the tests."""
+
+import functools
+import itertools
+from collections import Counter
+from collections.abc import Sequence
+
+from headwork.checks.collect import Case
+from headwork.grading.answers import Symptom
+from headwork.grading.examiner import Ask, Examiner, Finding
+from headwork.grading.likeness import Likeness, failure_of, likeness
+from headwork.result import Status
+
+SECOND_SEED = -2  # for a further input; a class's seed is never negative
+REDRAWN_TESTS = 2  # of those that a mistake fails
+ENOUGH_TESTS = 4  # to bear a diagnosis out
+MAX_TRIES = 6  # failed tests on which every mistake is run
+_ALIKE = (Likeness.SAME_OUTPUT, Likeness.BOTH_RAISE)
+
+
+class Recognition:
+    """One implementation's findings in one exercise, held against the known mistakes."""
+
+    def __init__(
+        self, examiner: Examiner, second: Examiner, ask: Ask, findings: Sequence[Finding]
+    ) -> None:
+        """``findings`` come from ``examiner``. ``second`` draws the same tests' inputs anew."""
+        self._examiner, self._second, self._ask = examiner, second, ask
+        self._findings = findings
+        self._failed = [finding for finding in findings if not finding.passed]
+        self._likenesses: dict[tuple[str, str], Likeness] = {}
+        self._redrawn: dict[str, Finding] = {}
+
+    def likeness(self, symptom: Symptom, finding: Finding) -> Likeness:
+        key = symptom.name, finding.case.key
+        if key not in self._likenesses:
+            self._likenesses[key] = likeness(self._examiner, symptom, finding)
+        return self._likenesses[key]
+
+    def among(self, symptoms: Sequence[Symptom], shown: Sequence[Symptom]) -> list[Symptom]:
+        """Those that explain some failure best. One that a telltale has ``shown`` wins a tie."""
+        found: list[Symptom] = []
+        unexplained = (
+            finding
+            for finding in self._failed
+            if not any(self.likeness(each, finding) in _ALIKE for each in found)
+        )
+        for finding in itertools.islice(unexplained, MAX_TRIES if symptoms else 0):
+            rivals = [s for s in symptoms if self.likeness(s, finding) in _ALIKE and self._holds(s)]
+            if rivals:
+                rivals += [s for s in shown if self.likeness(s, finding) in _ALIKE]
+                found += self._best(rivals, shown)
+        return found
+
+    def _best(self, rivals: list[Symptom], shown: Sequence[Symptom]) -> list[Symptom]:
+        """Between mistakes that the tests cannot tell apart, we do not guess."""
+        for measure in (self._fit, shown.__contains__, self._fit_when_redrawn):
+            if len(rivals) > 1:
+                most = max(map(measure, rivals))
+                rivals = [each for each in rivals if measure(each) == most]
+        return rivals if len(rivals) == 1 or rivals[0] in shown else []
+
+    def _fit(self, symptom: Symptom) -> int:
+        return _balance([self.likeness(symptom, finding) for finding in self._findings])
+
+    def _fit_when_redrawn(self, symptom: Symptom) -> int:
+        return _balance([each for each, _ in self._on_other_inputs(symptom)])
+
+    def _holds(self, symptom: Symptom) -> bool:
+        """One input can match by chance, and a crash can have many causes."""
+        seen = [self.likeness(symptom, finding) for finding in self._failed]
+        telling = [each for each in seen if each in (*_ALIKE, Likeness.OTHER_OUTPUT)][:ENOUGH_TESTS]
+        if 2 * telling.count(Likeness.OTHER_OUTPUT) > len(telling):
+            return False
+        counts = Counter(self.likeness(symptom, finding) for finding in self._findings)
+        # In another style, the same mistake may happen to pass a test of some corner.
+        if 3 * counts[Likeness.STUDENT_IS_RIGHT] > sum(counts[each] for each in _ALIKE):
+            return False
+        outputs = {
+            finding.exchanges[-1].probe
+            for finding, each in zip(self._failed, seen, strict=True)
+            if each is Likeness.SAME_OUTPUT
+        }
+        if len(outputs) == 1:
+            again = self._on_other_inputs(symptom)
+            if again and again[0][0] not in (*_ALIKE, Likeness.NONE):
+                return False
+            outputs |= {probe for each, probe in again if each is Likeness.SAME_OUTPUT}
+        return len(outputs) > 1 or self._is_right_elsewhere(symptom, counts)
+
+    def _is_right_elsewhere(self, symptom: Symptom, counts: Counter[Likeness]) -> bool:
+        """For a mistake that raises, or shows on one input only: the rest must agree too."""
+        crashed = [finding for finding in self._failed if finding.status is Status.CRASHED]
+        return (
+            not counts[Likeness.STUDENT_IS_RIGHT]
+            and not counts[Likeness.OTHER_OUTPUT]
+            and all(self.likeness(symptom, finding) in _ALIKE for finding in crashed)
+            and any(f.passed and not f.case.mark.supporting for f in self._findings)
+        )
+
+    def _on_other_inputs(self, symptom: Symptom) -> list[tuple[Likeness, bytes]]:
+        """The likeness, and the probe, when the first tests that it fails are drawn anew."""
+        cases = redrawn_for(self._examiner, symptom, [each.case for each in self._findings])
+        for case in cases:
+            if case.key not in self._redrawn:
+                self._redrawn[case.key] = self._second.examine(case, self._ask, explain=False)
+        findings = (self._redrawn[case.key] for case in cases)
+        compare = functools.partial(likeness, self._second, symptom)
+        return [(compare(each), each.exchanges[-1].probe) for each in findings if each.exchanges]
+
+
+def redrawn_for(examiner: Examiner, symptom: Symptom, cases: Sequence[Case]) -> list[Case]:
+    failing = (case for case in cases if failure_of(examiner, symptom, case))
+    return list(itertools.islice(failing, REDRAWN_TESTS))
+
+
+def _balance(seen: Sequence[Likeness]) -> int:
+    against = seen.count(Likeness.STUDENT_IS_RIGHT) + seen.count(Likeness.OTHER_OUTPUT)
+    return sum(each in _ALIKE for each in seen) - against
