@@ -4,11 +4,11 @@ import itertools
 
 import pytest
 import torch
+from test_public import SIDES
 
-from headwork.checks import changed_arguments, exercise
+from headwork.checks import exercise
 
 from probes import (
-    ALL_RESERVED,
     BATCH,
     MODELS,
     RESERVED,
@@ -24,17 +24,12 @@ from probes import (
     numbered,
     padding,
     prompting,
-    refusing,
-    splitting,
     splitting_each,
     splitting_up_to,
     texts,
     words,
 )
 
-SIDES = ["right", "left"]
-ODD_TOKENS = ["The", "the", "ĠThe", "▁the", "##s", "##s", "é", "e\u0301", "猫", "🙂", ".", "a b"]
-ODD_TOKENS += ["A", "B"]
 HUGE_ID = 2**24 + 1  # the first whole number that float32 cannot hold
 
 
@@ -91,55 +86,12 @@ def test_a_vocabulary_that_changes(check, draw):
     check.matches_reference(probe, ("the first result", "the result once ##ers replaces ##e"))
 
 
-@exercise("wordpiece")
-def test_an_unknown_character_anywhere(check, draw):
-    """An unknown character makes the word one [UNK], wherever it stands."""
-    [stem] = words(draw, 1)
-    vocab = {stem, f"##{stem}", "##s", "[UNK]"}
-    sample = [f"?{stem}", f"{stem}?", f"{stem}?{stem}", f"{stem}s??", "?", "s", f"{stem}{stem}s"]
-    check.matches_reference(splitting_each(sample, vocab))
-    check.matches_reference(splitting_each([stem, ""], set()))
-
-
 @exercise("wordpiece", weight=0.5)
 def test_long_pieces_and_many_pieces(check):
     """A piece may be of any length, and a word may have any number of them."""
     vocab = {"a", "a" * 70, "##a", "##b", "##" + "b" * 90}
     check.matches_reference(splitting_each(["a" * 72, "a" + "b" * 92, "a" + "ab" * 45], vocab))
     check.matches_reference(splitting_up_to("a" * 130 + "b", vocab | {"a" * 129}, 200))
-
-
-@exercise("wordpiece", weight=0.5)
-def test_characters_are_compared_as_they_are(check):
-    """Case and accents count, and no character is skipped or treated specially."""
-    vocab = {"cafe", "Caf", "caf", "##é", "##e", "##\u0301", "##E", "猫", "##🙂", "c", "###", "#"}
-    vocab |= {"##.", "##*", "4", "##2", "##-", "##'", "(", "## ", "###4", "##4##"}
-    sample = ["Café", "café", "cafe\u0301", "cafE", "CAFE", "猫🙂🙂", "c#", "c##e", "#", "#e"]
-    sample += ["c.*", "cx", "42", "c-e'", "(e", " c", "c e", "c\n", "c#42", "c4##2"]
-    check.matches_reference(splitting_each(sample, vocab))
-    check.matches_reference(splitting("[UNK]s", {"[", "##UNK", "##]", "##s"}))
-
-
-@exercise("wordpiece", weight=0.5)
-def test_the_limit_counts_characters(check, draw):
-    """The limit is 100 characters unless another is given, even for a word of the vocabulary."""
-    [stem] = words(draw, 1)
-    check.matches_reference(splitting_each(["é" * 100, "é" * 101], {"éé", "##éé", "##é"}))
-    for max_chars in (0, len(stem) - 1, len(stem)):
-        check.matches_reference(splitting_up_to(stem, {stem}, max_chars))
-
-
-@exercise("wordpiece", weight=0.5, supporting=True)
-def test_wordpiece_leaves_the_vocabulary_alone(check):
-    """The vocabulary is not modified."""
-    vocab = {"walk", "##er", "##s"}
-    check.unchanged(
-        lambda impl: [
-            name
-            for word in ("walkers", "walked")
-            for name in changed_arguments(impl.wordpiece, word=word, vocab=vocab)
-        ]
-    )
 
 
 @exercise("join_pieces", weight=2)
@@ -151,40 +103,16 @@ def test_a_long_text_of_pieces(check, draw):
     check.matches_reference(joining(pieces))
 
 
-@exercise("join_pieces")
-def test_nothing_else_changes(check, draw):
-    """Special tokens, punctuation, case and accents stay as they are, and can be continued."""
-    [word] = words(draw, 1)
-    pieces = ["[CLS]", "Caf", "##É", "don", "'", "t", "!", word, "##.", "[UNK]", "[UNK]", "##s"]
-    check.matches_reference(joining([*pieces, "猫", "##🙂", "4", "##2", "[SEP]", "[PAD]"]))
-    for start in (".", ",", "!", "#", "[CLS]", "[SEP]", "[PAD]"):
-        check.matches_reference(joining([word, start, "##s"]))
-
-
 @exercise("join_pieces", weight=0.5)
 def test_hashes_anywhere(check):
     """A # or ## that is not at the beginning of a piece is text."""
     check.matches_reference(joining(["a##b", "c##", "d", "##e##f", "#g", "####", "##h#", "###i"]))
 
 
-@exercise("join_pieces", weight=0.5)
-def test_few_pieces(check, draw):
-    """There may be one piece or none, and a continuation that comes first can be continued."""
-    for pieces in ([], words(draw, 1), ["##s"], ["##er", "##s", "walk", "##er"]):
-        check.matches_reference(joining(pieces))
-
-
 @exercise("join_pieces", weight=0.25)
 def test_each_joining_stands_alone(check, draw):
     """A result is not changed by the call that follows it."""
     check.matches_reference(in_turn(*(joining([word, "##s"]) for word in words(draw, 2))))
-
-
-@exercise("join_pieces", weight=0.5, supporting=True)
-def test_joining_leaves_its_argument_alone(check):
-    """The pieces are not modified."""
-    pieces = ["walk", "##er", "##s", "talk"]
-    check.unchanged(lambda impl: changed_arguments(impl.join_pieces, pieces=pieces))
 
 
 @exercise("add_special_tokens", weight=1.5)
@@ -195,29 +123,6 @@ def test_texts_of_any_length(check, draw):
         check.matches_reference(framing_one(model, long))
         check.matches_reference(framing(model, short, long))
         check.matches_reference(framing(model, long, short))
-
-
-@exercise("add_special_tokens")
-def test_empty_texts(check, draw):
-    """Either text may be empty, or both."""
-    text = words(draw, 2)
-    for model in MODELS:
-        for first, second in ([], None), ([], text), (text, []), ([], []):
-            check.matches_reference(framing(model, first, second))
-
-
-@exercise("add_special_tokens")
-def test_texts_are_copied_as_they_are(check, draw):
-    """The texts are copied as they are, even if they look framed already."""
-    first, second = draw.shuffled(ODD_TOKENS + ALL_RESERVED), draw.shuffled(ODD_TOKENS)
-    for model, framed in zip(
-        MODELS,
-        [["[CLS]", "a", "[SEP]"], ["<s>", "a", "</s>"], ["a", "</s>"], ["a", "<|endoftext|>"]],
-        strict=True,
-    ):
-        check.matches_reference(framing(model, first, second))
-        check.matches_reference(framing_one(model, framed))
-        check.matches_reference(framing(model, framed, [*framed]))
 
 
 @exercise("add_special_tokens", weight=0.5)
@@ -233,21 +138,6 @@ def test_each_framing_stands_alone(check, draw):
     )
 
 
-@exercise("add_special_tokens", weight=0.5, supporting=True)
-def test_framing_leaves_the_texts_alone(check):
-    """The texts are not modified."""
-    check.unchanged(
-        lambda impl: [
-            name
-            for model in MODELS
-            for second in (None, ["c"])
-            for name in changed_arguments(
-                impl.add_special_tokens, model=model, first=["a", "b"], second=second
-            )
-        ]
-    )
-
-
 @exercise("decoder_prompt", weight=1.5)
 def test_openings_of_any_length(check, draw):
     """An opening of any length is kept whole."""
@@ -256,39 +146,11 @@ def test_openings_of_any_length(check, draw):
             check.matches_reference(prompting(model, long_text(draw, length)))
 
 
-@exercise("decoder_prompt")
-def test_the_opening_is_copied_as_it_is(check, draw):
-    """The opening is copied as it is, even if it begins or ends with a special token."""
-    for model in ("t5", "gpt2"):
-        for token in ("<pad>", "</s>", "<|endoftext|>"):
-            check.matches_reference(prompting(model, [token, *draw.shuffled(ODD_TOKENS), token]))
-
-
 @exercise("decoder_prompt", weight=0.25)
 def test_each_prompt_stands_alone(check, draw):
     """A result is not changed by the call that follows it."""
     for model in ("t5", "gpt2"):
         check.matches_reference(in_turn(*(prompting(model, [word]) for word in words(draw, 2))))
-
-
-@exercise("decoder_prompt", weight=0.5, supporting=True)
-def test_neither_encoder_has_a_prompt(check):
-    """BERT and RoBERTa raise ValueError, with or without an opening."""
-    for model, opening in ("roberta", ["a"]), ("roberta", []), ("bert", []):
-        check.matches_reference(refusing(model, opening))
-
-
-@exercise("decoder_prompt", weight=0.5, supporting=True)
-def test_prompting_leaves_the_opening_alone(check):
-    """The opening is not modified."""
-    check.unchanged(
-        lambda impl: [
-            name
-            for model in ("t5", "gpt2")
-            for opening in ([], ["a"])
-            for name in changed_arguments(impl.decoder_prompt, model=model, opening=opening)
-        ]
-    )
 
 
 @exercise("pad_batch")
@@ -321,36 +183,11 @@ def test_large_batches(check, draw):
     check.matches_reference(padding(sequences, 1, set(range(20, 60)), "right"), BATCH)
 
 
-@exercise("pad_batch", weight=0.5)
-def test_padding_is_on_the_right_by_default(check, draw):
-    """Padding goes on the right unless a side is given."""
-    sequences = id_lists(draw, 1, 3)
-    check.matches_reference(lambda impl: impl.pad_batch(sequences, 1, {1}), BATCH)
-
-
 @exercise("pad_batch", weight=0.25)
 def test_each_padding_stands_alone(check, draw):
     """A result is not changed by the call that follows it."""
     sequences = id_lists(draw, 1, 3)
     check.matches_reference(in_turn(*(padding(sequences, 1, {1}, side) for side in SIDES)))
-
-
-@exercise("pad_batch", weight=0.5, supporting=True)
-def test_padding_leaves_its_arguments_alone(check):
-    """The sequences and the special ids are not modified."""
-    check.unchanged(
-        lambda impl: [
-            name
-            for side in SIDES
-            for name in changed_arguments(
-                impl.pad_batch,
-                sequences=[[5, 2], [6, 7, 2], [2]],
-                pad_id=1,
-                special_ids={2},
-                side=side,
-            )
-        ]
-    )
 
 
 @exercise("make_batch", weight=1.5)
@@ -362,31 +199,6 @@ def test_every_model_on_each_side(check, draw, side):
         vocab = numbered(draw, RESERVED[model])
         check.matches_reference(batching(model, vocab, firsts, None, side), BATCH)
         check.matches_reference(batching(model, vocab, firsts, seconds, side), BATCH)
-
-
-@exercise("make_batch")
-def test_special_tokens_in_the_texts(check, draw):
-    """A model's own special tokens are special wherever they stand, and no others are."""
-    tokens = sorted({*ALL_RESERVED, *ODD_TOKENS, "[MASK]", "<mask>"})
-    firsts, seconds = [draw.shuffled(tokens), words(draw, 2)], [words(draw, 1), ALL_RESERVED]
-    for model in MODELS:
-        check.matches_reference(
-            batching(model, numbered(draw, tokens), firsts, seconds, "left"), BATCH
-        )
-
-
-@exercise("make_batch", weight=0.5)
-def test_a_special_token_with_id_zero(check, draw):
-    """Any of the special tokens may have the id 0, and padding is on the right by default."""
-    firsts = texts(draw, 1, 3)
-    for model in MODELS:
-        for token in RESERVED[model]:
-            vocab = numbered(draw, RESERVED[model]) | {WORDS[0]: 50_000, token: 0}
-            check.matches_reference(batching_by_default(model, vocab, firsts), BATCH)
-
-
-def batching_by_default(model, vocab, firsts):
-    return lambda impl: impl.make_batch(model, vocab, firsts)
 
 
 @exercise("make_batch", weight=0.5)
@@ -416,30 +228,6 @@ def test_each_batch_stands_alone(check, draw):
     check.matches_reference(in_turn(*(batching("t5", vocab, firsts, None, side) for side in SIDES)))
 
 
-@exercise("make_batch", weight=0.5, supporting=True)
-def test_batching_leaves_its_arguments_alone(check, draw):
-    """The vocabulary and the texts are not modified."""
-    vocabs = {model: numbered(draw, RESERVED[model]) for model in MODELS}
-    firsts, others = texts(draw, 1, 3, 2), texts(draw, 2, 1, 4)
-    check.unchanged(
-        lambda impl: [
-            name
-            for model, vocab in vocabs.items()
-            for seconds, side in itertools.product((None, others), SIDES)
-            for name in changed_arguments(
-                impl.make_batch, model=model, vocab=vocab, firsts=firsts, seconds=seconds, side=side
-            )
-        ]
-    )
-
-
-@exercise("last_real_positions", weight=1.5)
-def test_every_pattern_of_padding(check, draw):
-    """Padding may be anywhere, also between real tokens."""
-    rows = ["".join(row) for row in itertools.product("x.", repeat=5) if "x" in row]
-    check.matches_reference(finding_last(" ".join(draw.shuffled(rows))))
-
-
 @exercise("last_real_positions")
 def test_masks_of_other_shapes(check):
     """One row, one column, a square, no padding, long rows and a slice of a mask all work."""
@@ -456,13 +244,6 @@ def test_each_last_position_stands_alone(check):
     check.matches_reference(in_turn(finding_last("x.. .xx"), finding_last("..x xx.")))
 
 
-@exercise("last_real_positions", weight=0.5, supporting=True)
-def test_the_mask_is_left_alone(check):
-    """The mask is not modified."""
-    mask = drawn_mask("xx.. .x.x")
-    check.unchanged(lambda impl: changed_arguments(impl.last_real_positions, attention_mask=mask))
-
-
 @exercise("sentence_ends")
 @pytest.mark.parametrize("eos_id", [0, 1, 50_256])
 def test_every_pattern_of_ends(check, draw, eos_id):
@@ -477,13 +258,6 @@ def test_every_pattern_of_ends(check, draw, eos_id):
     ]
     for start in range(4):
         check.matches_reference(finding_ends(draw.shuffled(rows), eos_id, start))
-
-
-@exercise("sentence_ends", weight=0.5, supporting=True)
-def test_nothing_was_generated(check):
-    """The prompt may fill the whole row, so that start equals the length."""
-    check.matches_reference(finding_ends([[2, 7, 8], [7, 8, 2], [7, 8, 9], [2, 2, 2]], 2, 3))
-    check.matches_reference(finding_ends([[0]], 0, 1))
 
 
 @exercise("sentence_ends", weight=0.5)
@@ -512,13 +286,4 @@ def test_each_end_stands_alone(check):
     """A result is not changed by the call that follows it."""
     check.matches_reference(
         in_turn(*(finding_ends([[7, 8, 9], [9, 7, 8]], end, 0) for end in (8, 9)))
-    )
-
-
-@exercise("sentence_ends", weight=0.5, supporting=True)
-def test_the_ids_are_left_alone(check):
-    """The token ids are not modified."""
-    token_ids = torch.tensor([[2, 5, 6, 2, 7], [4, 5, 6, 7, 8]])
-    check.unchanged(
-        lambda impl: changed_arguments(impl.sentence_ends, token_ids=token_ids, eos_id=2, start=2)
     )

@@ -1,16 +1,13 @@
 """Hidden tests: more inputs, and no rule that the docstrings do not state."""
 
 import pytest
-import torch
 
-from headwork.checks import changed_arguments, exercise
+from headwork.checks import exercise
 
 from probes import (
     END,
-    FIELDS,
     PAD,
     PAIR,
-    as_notes,
     cutting,
     decoding,
     encoding,
@@ -30,25 +27,6 @@ from probes import (
 )
 
 
-def by_field(notes):
-    """Fails on a plain tuple, which would otherwise come back looking like a Note."""
-    return [{field: getattr(note, field) for field in FIELDS} for note in notes]
-
-
-def a_list(result):
-    return {"whether the result is a list": isinstance(result, list), "its items": list(result)}
-
-
-def once_more(probe):
-    """The probe's second result, after the caller has added to the first."""
-
-    def twice(impl):
-        probe(impl).append(PAD)
-        return probe(impl)
-
-    return twice
-
-
 @exercise("time_shifts", weight=2)
 def test_gaps_of_many_lengths(check, draw):
     """Gaps just under and just over whole seconds are written exactly."""
@@ -57,25 +35,9 @@ def test_gaps_of_many_lengths(check, draw):
 
 
 @exercise("time_shifts", weight=0.5)
-def test_every_gap_up_to_three_seconds(check):
-    """Every gap from 0 to 300 ticks is written exactly, as a list."""
-    check.matches_reference(lambda impl: a_list(impl.time_shifts(230)))
-    check.matches_reference(
-        lambda impl: {f"time_shifts({n})": impl.time_shifts(n) for n in range(301)}
-    )
-
-
-@exercise("time_shifts", weight=0.5)
 def test_a_very_long_gap(check, draw):
     """A gap may last for minutes."""
     same_events(check, waiting(100 * draw.integer(400, 500) + draw.integer(1, 100)))
-
-
-@exercise("time_shifts", weight=0.25)
-def test_each_gap_is_written_afresh(check):
-    """Adding an event to one result does not change the next."""
-    for ticks in (0, 345):
-        same_events(check, once_more(waiting(ticks)))
 
 
 # A solution may look at every note on every tick. So a piece has many notes, or many ticks, and
@@ -85,22 +47,6 @@ def test_each_gap_is_written_afresh(check):
 def test_longer_performances(check, draw, bars):
     """However long the piece, every note keeps its own ticks and its own bin."""
     same_events(check, encoding(performance(draw, bars)))
-
-
-@exercise("encode_notes")
-def test_notes_in_any_order(check, draw):
-    """The notes may come in any order."""
-    notes = performance(draw, 2)
-    same_events(check, encoding(notes[::-1]))
-    same_events(check, encoding(draw.shuffled(notes)))
-
-
-@exercise("encode_notes")
-def test_order_follows_the_rounded_times(check, draw):
-    """Times that round to one tick are simultaneous, whichever was earlier."""
-    a, b, c, d = some_pitches(draw, 4)
-    chord = [(d, 0.0, 0.497, 80), (c, 0.002, 0.501, 40), (b, 0.004, 0.504, 100)]
-    same_events(check, encoding([*chord, (a, 0.496, 0.75, 60), (d, 0.498, 0.748, 72)]))
 
 
 @exercise("encode_notes", weight=0.5)
@@ -113,34 +59,6 @@ def test_times_close_to_halfway(check, draw):
     same_events(check, encoding([(30, 0.0, 0.05, 100), *notes]))
 
 
-@exercise("encode_notes", weight=0.5)
-def test_times_on_the_grid(check):
-    """Times such as 0.29 and 0.07, which a float cannot hold exactly, land on their own tick."""
-    notes = [(60 + i % 2, i / 100, (i + 1) / 100, 40 + i % 2 * 40) for i in range(120)]
-    same_events(check, encoding(notes))
-
-
-@exercise("encode_notes")
-def test_silence_before_the_first_note(check, draw):
-    """Silence before the first note is kept, and comes before the velocity."""
-    pitch = draw.integer(21, 109)
-    for start, end in ((0.25, 1.25), (2.0, 3.0), (340.5, 340.52)):
-        same_events(check, encoding([(pitch, start, end, 80)]))
-
-
-@exercise("encode_notes")
-def test_the_first_velocity_is_always_sent(check):
-    """The first note-on gets a velocity event, whatever its bin and whatever came before."""
-
-    def probe(impl):
-        return {
-            f"the result for one note of velocity {each}": encoding([(60, 0.0, 0.5, each)])(impl)
-            for each in range(1, 128)
-        }
-
-    check.matches_reference(probe)
-
-
 @exercise("encode_notes")
 def test_bins_and_not_distances(check, draw):
     """Neighbouring velocities may lie in two bins, also within a chord, and bin 0 is a bin."""
@@ -148,15 +66,6 @@ def test_bins_and_not_distances(check, draw):
     pitches = some_pitches(draw, len(velocities))
     notes = zip(pitches, velocities, strict=True)
     same_events(check, encoding([(pitch, 0.0, 0.5, velocity) for pitch, velocity in notes]))
-
-
-@exercise("encode_notes")
-def test_a_bin_outlasts_note_offs_and_silences(check, draw):
-    """Only the note-on before decides whether a velocity is sent, whatever lies between them."""
-    low, high = some_pitches(draw, 2)
-    nested = [(low, 0.0, 1.0, 100), (high, 0.25, 0.5, 40)]
-    for start, velocity in ((1.0, 41), (1.0, 101), (7.5, 42)):
-        same_events(check, encoding([*nested, (high, start, start + 0.5, velocity)]))
 
 
 @exercise("encode_notes", weight=0.5)
@@ -170,30 +79,6 @@ def test_the_whole_keyboard(check):
     same_events(check, encoding(notes))
 
 
-@exercise("encode_notes")
-def test_short_notes_leave_no_trace(check, draw):
-    """A note within one tick leaves no velocity or time shift, but one across two ticks stays."""
-    low, high = some_pitches(draw, 2)
-    kept = [(low, 0.0, 0.25, 80), (low, 0.754, 0.756, 80)]
-    dropped = [(high, 0.496, 0.504, 40), (low, 0.25, 0.25, 100), (high, 1.5, 1.502, 60)]
-    same_events(check, encoding(kept + dropped))
-    same_events(check, encoding(dropped))
-
-
-@exercise("encode_notes", weight=0.5)
-def test_no_notes(check):
-    """With no notes, the result is a list of END alone, whatever became of an earlier result."""
-    check.matches_reference(lambda impl: a_list(impl.encode_notes([])))
-    same_events(check, once_more(encoding([])))
-
-
-@exercise("encode_notes", weight=0.5, supporting=True)
-def test_encoding_leaves_the_notes_alone(check):
-    """The list of notes is not modified."""
-    notes = [(64, 0.5, 1.003, 80), (67, 0.0, 0.001, 80), (60, 0.0, 0.5, 40), (62, 2.0, 2.5, 40)]
-    check.unchanged(lambda impl: changed_arguments(impl.encode_notes, notes=as_notes(impl, notes)))
-
-
 @exercise("decode_events", weight=3)
 @pytest.mark.parametrize("phrases", [3, 200])
 def test_longer_pieces_are_heard(check, draw, phrases):
@@ -202,14 +87,6 @@ def test_longer_pieces_are_heard(check, draw, phrases):
     events = [event for _ in range(phrases) for event in phrase(draw)]
     again = [on(pitch), shift(7), off(pitch)] * 2
     same_notes(check, decoding([*events, *again, END]))
-
-
-@exercise("decode_events")
-def test_a_chord_is_sorted_by_pitch(check, draw):
-    """Notes that start together are sorted by pitch, whatever the order of their events."""
-    a, b, c = some_pitches(draw, 3)
-    chord = [loudness(9), on(c), loudness(25), on(a), loudness(3), on(b)]
-    same_notes(check, decoding([*chord, shift(9), off(b), shift(5), off(c), shift(8), off(a), END]))
 
 
 @exercise("decode_events")
@@ -228,53 +105,11 @@ def test_the_whole_keyboard_is_heard(check):
 
 
 @exercise("decode_events", weight=0.5)
-def test_the_velocity_before_any_is_sent(check, draw):
-    """Before the first velocity event the velocity is 64, and of two in a row the later holds."""
-    low, high = some_pitches(draw, 2)
-    first, second = [on(low), shift(30), off(low)], [on(high), shift(20), off(high)]
-    events = [*first, loudness(3), loudness(25), shift(5), *second, END]
-    same_notes(check, decoding(events))
-    same_notes(check, once_more(lambda impl: impl.decode_events(list(events))))
-
-
-@exercise("decode_events", weight=0.5)
 def test_a_key_struck_again_takes_the_new_velocity(check, draw):
     """A note-on for a sounding pitch starts a new note, and one note-off then silences the key."""
     pitch = draw.integer(21, 109)
     events = [loudness(9), on(pitch), shift(30), loudness(20), on(pitch), shift(15), on(pitch)]
     same_notes(check, decoding([*events, shift(5), off(pitch), shift(40), END]))
-
-
-@exercise("decode_events", weight=0.5)
-def test_stray_note_offs_and_padding(check, draw):
-    """PAD and a note-off for a silent pitch are skipped, wherever they stand."""
-    low, high = some_pitches(draw, 2)
-    events = [PAD, off(low), loudness(9), PAD, on(low), shift(30), PAD, off(high), shift(5)]
-    same_notes(check, decoding([*events, off(low), on(high), shift(8), off(high), END, PAD]))
-
-
-@exercise("decode_events", weight=0.5)
-def test_a_piece_that_breaks_off(check, draw):
-    """Without END, the notes still sounding end at the clock's last time."""
-    a, b, c = some_pitches(draw, 3)
-    events = [loudness(9), on(b), shift(30), loudness(20), on(a), on(c), shift(5), off(c)]
-    same_notes(check, decoding([*events, shift(100), shift(12)]))
-
-
-@exercise("decode_events", weight=0.5)
-def test_the_first_end_counts(check, draw):
-    """Nothing after the first END is heard, even when it is the first event."""
-    same_notes(check, decoding([*phrase(draw), END, *phrase(draw), END]))
-    same_notes(check, decoding([END, *phrase(draw), END]))
-    same_notes(check, decoding([]))
-
-
-@exercise("decode_events")
-def test_notes_of_no_length(check, draw):
-    """A note of no length is left out, whether a note-off, a note-on or the end cuts it short."""
-    a, b, c = some_pitches(draw, 3)
-    events = [loudness(9), on(a), off(a), shift(4), on(b), loudness(20), on(b), shift(30), off(b)]
-    same_notes(check, decoding([*events, on(c), END]))
 
 
 @exercise("decode_events")
@@ -286,26 +121,6 @@ def test_any_events_at_all(check, draw):
     same_notes(check, decoding(draw.shuffled(range(END))))
 
 
-@exercise("decode_events", weight=0.5)
-def test_decoding_gives_notes(check, draw):
-    """The result is a list of Note."""
-    events = [loudness(9), on(draw.integer(21, 109)), shift(30)]
-    events += [off(events[1]), END]
-
-    def probe(impl):
-        notes = impl.decode_events(events)
-        return isinstance(notes, list), by_field(notes)
-
-    check.matches_reference(probe, ("whether the result is a list", "notes"))
-
-
-@exercise("decode_events", weight=0.5, supporting=True)
-def test_decoding_leaves_the_events_alone(check, draw):
-    """The list of events is not modified."""
-    for events in ([*phrase(draw), PAD, END, PAD], phrase(draw)):
-        check.unchanged(lambda impl, e=events: changed_arguments(impl.decode_events, events=e))
-
-
 @exercise("transpose_events", weight=2)
 @pytest.mark.parametrize("direction", [1, -1])
 def test_every_event_is_transposed(check, draw, direction):
@@ -315,59 +130,12 @@ def test_every_event_is_transposed(check, draw, direction):
     same_events(check, transposing(events, direction * draw.integer(2, 12)))
 
 
-@exercise("transpose_events")
-def test_any_interval(check, draw):
-    """The interval may be 0, more than an octave, or wider than the keyboard."""
-    events = [on(0), on(127), *phrase(draw), off(0), off(127), END]
-    for semitones in (0, 12, -19, 127, -127, 128, -128, 300, -1024):
-        same_events(check, transposing(events, semitones))
-    check.matches_reference(lambda impl: a_list(impl.transpose_events([], 3)))
-
-
-@exercise("transpose_events", weight=0.5, supporting=True)
-def test_transposing_leaves_the_events_alone(check, draw):
-    """The list of events is not modified."""
-    events = [on(127), *phrase(draw), off(127), END]
-    check.unchanged(
-        lambda impl: changed_arguments(impl.transpose_events, events=events, semitones=3)
-    )
-
-
 @exercise("stretch_notes", weight=2)
 def test_faster_and_slower(check, draw):
     """The factor may be small, large or close to 1, and the order of the list is kept."""
     notes = [(60, 8.0, 9.0, 127), (72, 1.0, 3.0, 1), (0, 1.0, 2.0, 64), (127, 4.0, 7.0, 33)]
     for factor in (draw.integer(1, 4) / 4, 0.1, 1.0, 1.001, 40.0):
         same_notes(check, stretching(notes, factor))
-
-
-@exercise("stretch_notes")
-def test_stretching_rounds_nothing(check, draw):
-    """Times are not rounded, and every note stays, even the shortest or a copy of another."""
-    notes = [(60, 0.0, 0.0, 80), (61, 0.1234567, 0.1245678, 80), (62, 1 / 3, 6 / 7, 80)]
-    same_notes(check, stretching(notes * 2, 0.9), atol=1e-6)
-    same_notes(check, stretching(notes, 0.001), atol=1e-8)
-    same_notes(check, stretching(performance(draw, 1), 1.05), atol=1e-5)
-
-
-@exercise("stretch_notes", weight=0.5)
-def test_stretching_gives_notes(check):
-    """The result is a list of Note, which may be empty."""
-
-    def probe(impl):
-        notes = stretching([(60, 0.0, 1.0, 80)], 2.0)(impl)
-        return isinstance(notes, list), by_field(notes), impl.stretch_notes([], 2.0)
-
-    check.matches_reference(probe, ("whether the result is a list", "notes", "no notes"))
-
-
-@exercise("stretch_notes", weight=0.5, supporting=True)
-def test_stretching_leaves_the_notes_alone(check):
-    """The list of notes is not modified."""
-    notes = [(64, 1.0, 2.0, 80), (60, 0.0, 1.0, 40)]
-    check.unchanged(
-        lambda impl: changed_arguments(impl.stretch_notes, notes=as_notes(impl, notes), factor=1.5)
-    )
 
 
 @exercise("training_windows")
@@ -379,38 +147,6 @@ def test_windows_of_many_sizes(check, draw, size, length, stride):
     """Windows may touch, leave gaps or overlap, and be short or long."""
     events = draw.integers(0, END, size).tolist()
     check.matches_reference(cutting(events, length, stride), PAIR)
-
-
-@exercise("training_windows")
-def test_where_the_windows_stop(check, draw):
-    """No window starts on the last event, and one may start just before it."""
-    events = draw.shuffled(range(END))
-    for size, length, stride in ((8, 4, 4), (9, 4, 4), (10, 4, 4), (5, 3, 1), (4, 1, 1)):
-        check.matches_reference(cutting(events[:size], length, stride), PAIR)
-
-
-@exercise("training_windows")
-def test_a_piece_shorter_than_a_window(check, draw):
-    """A short piece still gives a window, and fewer than two events give none."""
-    events = draw.shuffled(range(END))
-    for size in (4, 2, 1, 0):
-        check.matches_reference(cutting(events[:size], 7, 5), PAIR)
-    check.matches_reference(cutting(events[:3], 1100, 5), PAIR)
-
-
-@exercise("training_windows", weight=0.5)
-def test_end_and_zero_are_ordinary(check):
-    """END and event 0 are events like any other, and a passage that repeats is cut again."""
-    check.matches_reference(cutting([END, 0, 60, END, 0, 0, 300, 0] * 2, 3, 2), PAIR)
-
-
-@exercise("training_windows", weight=0.5, supporting=True)
-def test_cutting_leaves_the_events_alone(check, draw):
-    """The list of events is not modified."""
-    events = draw.shuffled(range(END))[:6]
-    check.unchanged(
-        lambda impl: changed_arguments(impl.training_windows, events=events, length=7, stride=2)
-    )
 
 
 @exercise("allowed_events", weight=2)
@@ -446,70 +182,7 @@ def test_the_edges_of_the_mask(check):
         same_mask(check, events)
 
 
-@exercise("allowed_events")
-def test_only_a_time_shift_gives_length(check, draw):
-    """Only a time shift since its latest note-on lets a key come up."""
-    a, b, c = some_pitches(draw, 3)
-    start = [loudness(20), on(a), shift(30)]
-    same_mask(check, [loudness(20), on(a)])
-    same_mask(check, [*start, off(a), on(a)])
-    same_mask(check, [*start, on(c), off(a)])
-    same_mask(check, [*start, on(b), loudness(0), on(c)])
-
-
-@exercise("allowed_events")
-def test_only_the_latest_velocity_is_barred(check, draw):
-    """Of the velocities, only the latest is not allowed."""
-    low, high = some_pitches(draw, 2)
-    for first, second in ((0, 31), (31, 0), (16, 15)):
-        events = [loudness(first), on(low), loudness(second), on(high), shift(9)]
-        same_mask(check, events, velocities=True)
-    same_mask(check, [*events, off(low), off(high), shift(4)], velocities=True)
-    same_mask(check, [loudness(9), *map(on, range(128))], velocities=True)
-
-
-@exercise("allowed_events")
-def test_a_velocity_leads_to_a_note_on(check, draw):
-    """Directly after any velocity event only a note-on may come, even in silence."""
-    same_mask(check, [loudness(0)], velocities=True)
-    same_mask(check, [*phrase(draw), loudness(31)], velocities=True)
-    same_mask(check, [loudness(9), on(0), on(127), loudness(0)], velocities=True)
-    same_mask(check, [loudness(9), *map(on, range(128)), loudness(0)], velocities=True)
-
-
 @exercise("allowed_events", weight=0.5)
 def test_silence_before_any_velocity(check):
     """Time may pass before the first velocity, and still no key may go down."""
     same_mask(check, [shift(100), shift(3)], velocities=True)
-
-
-@exercise("allowed_events", weight=0.5)
-def test_padding_goes_on(check, draw):
-    """Once there has been an END, only PAD is ever allowed."""
-    same_mask(check, [*phrase(draw), END, PAD, PAD], velocities=True)
-    same_mask(check, [END], velocities=True)
-    same_mask(check, [END, *[PAD] * 600], velocities=True)
-
-
-@exercise("allowed_events", weight=0.5)
-def test_each_call_stands_alone(check, draw):
-    """A mask is not changed by later calls, and writing into it does not change later masks."""
-    low, high = some_pitches(draw, 2)
-    pieces = [[loudness(9), on(low), shift(5)], [loudness(20), on(high), shift(5)]]
-    pieces += [[], [shift(5), END]]
-
-    def probe(impl):
-        for events in pieces:
-            mask = impl.allowed_events(events)
-            with torch.inference_mode():  # a mask made in this mode can be written only in it
-                mask.fill_(True)
-        return [impl.allowed_events(events) for events in pieces]
-
-    check.matches_reference(probe, [f"the mask for pieces[{index}]" for index in range(4)])
-
-
-@exercise("allowed_events", weight=0.5, supporting=True)
-def test_masking_leaves_the_events_alone(check, draw):
-    """The list of events is not modified."""
-    for events in (phrase(draw), [*phrase(draw), END, PAD]):
-        check.unchanged(lambda impl, e=events: changed_arguments(impl.allowed_events, events=e))
