@@ -101,7 +101,7 @@ def extreme_scores():
 
 @exercise(ATTENTION)
 def test_extreme_scores(check, draw):
-    """Scores may reach ±10,000, with or without a mask."""
+    """Scores may be as low as -10,000 or as high as 10,000, with or without a mask."""
     query, key, mask = extreme_scores()
     value = draw(4, 3)
     check.matches_reference(attending(query, key, value), PAIR, atol=5e-3)
@@ -174,14 +174,14 @@ def splitting(x, num_heads):
 
 @exercise("split_heads", weight=0.5)
 def test_splitting_any_layout_and_dtype(check, draw):
-    """The input may have any memory layout, and keeps its dtype."""
+    """The input need not be contiguous in memory, and the result has its dtype."""
     check.matches_reference(splitting(draw(12, 5, 2).permute(2, 1, 0), 3))
     check.matches_reference(splitting(draw(2, 5, 12, dtype=torch.float64), 3), **FLOAT64)
 
 
 @exercise("split_heads", weight=0.5)
 def test_gradients_flow_through_splitting(check, draw):
-    """Gradients flow through."""
+    """Gradients flow from the result back to x."""
     x = draw(2, 5, 12)
     check.matches_reference(
         lambda impl: gradients(impl.split_heads(x.requires_grad_(), 3), {"x": x})
@@ -208,7 +208,7 @@ def merging(x):
 
 @exercise("merge_heads")
 def test_merging_any_layout_and_dtype(check, draw):
-    """The input may have any memory layout, and keeps its dtype."""
+    """The input need not be contiguous in memory, and the result has its dtype."""
     check.matches_reference(merging(draw(2, 5, 3, 4).transpose(1, 2)))
     check.matches_reference(merging(draw(4, 5, 3, 2).permute(3, 2, 1, 0)))
     check.matches_reference(merging(draw(2, 3, 5, 4, dtype=torch.float64)), **FLOAT64)
@@ -216,7 +216,7 @@ def test_merging_any_layout_and_dtype(check, draw):
 
 @exercise("merge_heads", weight=0.5)
 def test_gradients_flow_through_merging(check, draw):
-    """Gradients flow through."""
+    """Gradients flow from the result back to x."""
     x = draw(2, 3, 5, 4)
     check.matches_reference(lambda impl: gradients(impl.merge_heads(x.requires_grad_()), {"x": x}))
 

@@ -195,8 +195,9 @@ def test_empty_texts(check, draw):
 
 @exercise("add_special_tokens")
 def test_texts_are_copied_as_they_are(check, draw):
-    """The texts are copied as they are, even if they look framed already."""
+    """The texts are copied whole and as they are, even if they hold special tokens already."""
     first, second = draw.shuffled(ODD_TOKENS + ALL_RESERVED), draw.shuffled(ODD_TOKENS)
+    check.matches_reference(framing_one("bert", ["a"] * 600))
     for model, framed in zip(
         MODELS,
         [["[CLS]", "a", "[SEP]"], ["<s>", "a", "</s>"], ["a", "</s>"], ["a", "<|endoftext|>"]],
@@ -291,9 +292,10 @@ def test_padding_on_the_left(check, draw):
 
 @exercise("pad_batch", weight=2)
 def test_a_borrowed_pad_token(check, draw):
-    """A pad id that came from a sequence is no padding."""
-    sequences = [[*ids, 7] for ids in id_lists(draw, 3, 1)]
-    check.matches_reference(padding(sequences, 7, {7}, "right"), BATCH)
+    """A pad id that came from a sequence is no padding, and is special only if it is listed."""
+    sequences = [[0, *ids, 7] for ids in id_lists(draw, 3, 1)]
+    for special_ids in {7}, {0}, set():
+        check.matches_reference(padding(sequences, 7, special_ids, "right"), BATCH)
 
 
 @exercise("pad_batch", weight=0.5)
@@ -337,12 +339,9 @@ def test_a_batch_for_bert(check, draw):
 
 @exercise("make_batch", weight=1.5)
 def test_pairs_for_roberta(check, draw):
-    """Each first text is paired with its own second text."""
-    vocab, firsts, seconds = (
-        numbered(draw, RESERVED["roberta"]),
-        texts(draw, 2, 3),
-        texts(draw, 1, 2),
-    )
+    """Each first text is paired with its own second text, and either may be empty."""
+    vocab = numbered(draw, RESERVED["roberta"])
+    firsts, seconds = texts(draw, 2, 3, 0, 1), texts(draw, 1, 2, 2, 0)
     check.matches_reference(batching("roberta", vocab, firsts, seconds), BATCH)
 
 
@@ -431,10 +430,13 @@ def test_the_first_end_token_counts(check, draw):
 
 @exercise("sentence_ends", weight=1.5)
 def test_a_sentence_that_never_ends(check, draw):
-    """A row with no end token gives the length of the row."""
+    """A row with no end token gives its length. Any id may end a row, and start defaults to 0."""
     rows = id_lists(draw, 5, 5)
     rows[0][draw.integer(1, 4)] = 2
     check.matches_reference(finding_ends(rows, 2, 0))
+    token_ids = torch.tensor([[0, 5, 2], [2, 8, 0], [7, 8, 9]])
+    check.matches_reference(lambda impl: impl.sentence_ends(token_ids, 0))
+    check.matches_reference(lambda impl: impl.sentence_ends(token_ids, 2))
 
 
 @exercise("sentence_ends", weight=2)

@@ -32,11 +32,22 @@ from probes import (
 HALF, DOUBLE = torch.float16, torch.float64
 
 
+def check_other_leading_dimensions(check, draw, build, width):
+    """One vector alone, and three leading dimensions."""
+    for x in draw(width), draw(2, 1, 3, width):
+        check.matches_reference(calling(build, x))
+
+
+def calling(build, x):
+    return lambda impl: build(impl)(x)
+
+
 @exercise("LayerNorm", weight=2)
 def test_each_token_is_standardised(check, draw):
-    """Each token is standardised by its own mean and biased variance, then scaled and shifted."""
+    """Each vector is standardised by its own mean and variance, then scaled and shifted."""
     x, norm = draw(2, 3, 5, scale=3) + 2, builder(draw, "LayerNorm", 5)
-    check.matches_reference(lambda impl: norm(impl)(x))
+    check.matches_reference(calling(norm, x))
+    check_other_leading_dimensions(check, draw, norm, 5)
 
 
 @exercise("LayerNorm", weight=2)
@@ -58,7 +69,7 @@ def in_turn(build, *calls):
 
 @exercise("LayerNorm")
 def test_norm_at_other_scales(check, draw):
-    """Vectors may be tiny, huge, wide, or far from 0, and eps may be 0."""
+    """Numbers may be tiny, huge, many, or all close to 1,000, and eps may be 0."""
     norm = builder(draw, "LayerNorm", 8)
     check.matches_reference(in_turn(norm, (draw(3, 8, scale=2e-3),), (draw(3, 8, scale=1e5),)))
     check.matches_reference(in_turn(builder(draw, "LayerNorm", 256), (draw(2, 256),)))
@@ -117,15 +128,18 @@ def check_manners(check, build, **inputs):
 
 @exercise("LayerNorm", weight=0.5)
 def test_norm_manners(check, draw):
-    """Any dtype and layout will do, nothing is kept, and the input is not modified."""
+    """The dtype is kept, a transposed input works, and a call modifies and remembers nothing."""
     check_manners(check, builder(draw, "LayerNorm", 5), x=draw(2, 3, 5))
 
 
 @exercise("FeedForward", weight=3)
 def test_a_relu_between_two_linear_maps(check, draw):
-    """A ReLU stands between the two linear maps."""
+    """A ReLU stands between the two linear maps, for any leading dimensions and in either mode."""
     x, net = draw(2, 3, 5), builder(draw, "FeedForward", 5, 9)
-    check.matches_reference(lambda impl: net(impl)(x))
+    check.matches_reference(calling(net, x))
+    check_other_leading_dimensions(
+        check, draw, builder(draw, "FeedForward", 5, 9, training=True), 5
+    )
 
 
 @exercise("FeedForward")
@@ -136,7 +150,7 @@ def test_feed_forward_gradients(check, draw):
 
 @exercise("FeedForward", weight=0.5)
 def test_feed_forward_manners(check, draw):
-    """Any dtype and layout will do, nothing is kept, and the input is not modified."""
+    """The dtype is kept, a transposed input works, and a call modifies and remembers nothing."""
     check_manners(check, builder(draw, "FeedForward", 5, 9), x=draw(2, 3, 5))
 
 
@@ -163,7 +177,12 @@ def test_embedding_gradients(check, draw):
 
 def check_independent(check, first, second, what):
     chance = RATE**2 + (1 - RATE) ** 2
-    check.share((first == second).sum(), first.numel(), chance, f"pairs of {what} shared a fate")
+    check.share(
+        (first == second).sum(),
+        first.numel(),
+        chance,
+        f"pairs of {what} were dropped or kept together",
+    )
 
 
 def check_afresh(check, kept):
@@ -175,7 +194,7 @@ def check_afresh(check, kept):
 
 @exercise("InputEmbedding", supporting=True)
 def test_embedding_dropout_is_fresh(check, draw):
-    """Dropout has the constructor's rate, and treats every number of every call afresh."""
+    """Dropout has the constructor's rate, and tosses a new coin for every number in every call."""
     check_rate(check, kept_by_embedding(check, draw, 0.6), "the sum", 0.6)
     kept = kept_by_embedding(check, draw)
     check_rate(check, kept, "the sum")
@@ -184,7 +203,7 @@ def test_embedding_dropout_is_fresh(check, draw):
 
 @exercise("InputEmbedding", weight=0.5)
 def test_embedding_manners(check, draw):
-    """Any dtype and layout will do, nothing is kept, and the ids are not modified."""
+    """The dtype is the tables', transposed ids work, and a call modifies and remembers nothing."""
     embed = builder(draw, "InputEmbedding", 7, 6, 9, 0.0)
     check_manners(check, embed, ids=draw.integers(0, 7, 2, 4))
 
@@ -293,7 +312,7 @@ def check_sublayers_read_the_thinned_sum(check, draw, name, count):
 
 @exercise("EncoderLayer", supporting=True)
 def test_encoder_layer_dropout(check, draw):
-    """Dropout acts once on each sublayer's output, at the constructor's rate, and always afresh."""
+    """Dropout acts once on each sublayer's output, at the given rate, with new coins each time."""
     check_layer_dropout(check, draw, "EncoderLayer", 2)
     check_sublayers_read_the_thinned_sum(check, draw, "EncoderLayer", 2)
 
@@ -305,7 +324,7 @@ def check_layer_manners(check, draw, name):
 
 @exercise("EncoderLayer", weight=0.5)
 def test_encoder_layer_manners(check, draw):
-    """Any dtype and layout will do, nothing is kept, and the arguments are not modified."""
+    """The dtype is kept, transposed inputs work, and a call modifies and remembers nothing."""
     check_layer_manners(check, draw, "EncoderLayer")
 
 
@@ -340,22 +359,23 @@ def test_decoder_layer_gradients(check, draw):
 
 @exercise("DecoderLayer", supporting=True)
 def test_decoder_layer_dropout(check, draw):
-    """Dropout acts once on each sublayer's output, at the constructor's rate, and always afresh."""
+    """Dropout acts once on each sublayer's output, at the given rate, with new coins each time."""
     check_layer_dropout(check, draw, "DecoderLayer", 3)
     check_sublayers_read_the_thinned_sum(check, draw, "DecoderLayer", 3)
 
 
 @exercise("DecoderLayer", weight=0.5)
 def test_decoder_layer_manners(check, draw):
-    """Any dtype and layout will do, nothing is kept, and the arguments are not modified."""
+    """The dtype is kept, transposed inputs work, and a call modifies and remembers nothing."""
     check_layer_manners(check, draw, "DecoderLayer")
 
 
 @exercise("Generator", weight=3)
 def test_log_probabilities(check, draw):
-    """Each position gets log-probabilities over the vocabulary."""
+    """Each vector gets log-probabilities over the vocabulary, for any leading dimensions."""
     x, head = draw(2, 3, 5), builder(draw, "Generator", 5, 7)
-    check.matches_reference(lambda impl: head(impl)(x))
+    check.matches_reference(calling(head, x))
+    check_other_leading_dimensions(check, draw, head, 5)
 
 
 @exercise("Generator")
@@ -373,7 +393,7 @@ def test_a_very_unlikely_token(check, draw):
 
 @exercise("Generator", weight=0.5)
 def test_generator_with_huge_scores(check):
-    """Scores may reach ±10,000, in one row or in different ones."""
+    """Scores may be as low as -10,000 or as high as 10,000, in one row or in different ones."""
     scores = torch.tensor([[[1e4, 9999, -1e4, 0], [-1e4, -9999, -9990, -9998]]])
 
     def probe(impl):
@@ -392,7 +412,7 @@ def test_generator_gradients(check, draw):
 
 @exercise("Generator", weight=0.5)
 def test_generator_manners(check, draw):
-    """Any dtype and layout will do, nothing is kept, and the input is not modified."""
+    """The dtype is kept, a transposed input works, and a call modifies and remembers nothing."""
     check_manners(check, builder(draw, "Generator", 5, 7), x=draw(2, 3, 5))
 
 
@@ -413,7 +433,7 @@ def test_decode(check, draw):
 
 @exercise("Transformer", weight=2)
 def test_the_whole_model(check, draw):
-    """The two halves work together."""
+    """encode and decode work together."""
     source, target, model = padded(draw, 13, (3, 6)), padded(draw, 11, (4, 2)), model_of(draw)
     check.matches_reference(lambda impl: model(impl)(source, target))
 
@@ -464,7 +484,7 @@ def test_the_stacks_add_no_dropout(check, draw):
 
 @exercise("Transformer", weight=0.5)
 def test_model_manners(check, draw):
-    """Any dtype and layout will do, the parts' modes decide, and no argument is modified."""
+    """The dtype is kept, transposed inputs work, and no argument or part's mode is changed."""
     source, target, build = padded(draw, 13, (5, 2)), padded(draw, 11, (3, 4)), model_of(draw)
     memory, source_mask = draw(2, 5, 12), mixed_mask(draw, 2, 5)
 
@@ -501,7 +521,7 @@ def test_each_label_moves_one_place(check, draw):
 
 @exercise("shift_right")
 def test_shift_manners(check, draw):
-    """Any dtype and layout will do, and the labels are not modified."""
+    """The dtype is kept, a slice of a wider tensor works, and the labels are not modified."""
     labels = draw.integers(2, 50, 3, 5)
     check.matches_reference(lambda impl: impl.shift_right(labels.int()[:, :4], 1))
     check.unchanged(lambda impl: changed_arguments(impl.shift_right, labels=labels, bos_id=1))
@@ -522,8 +542,9 @@ def test_plain_cross_entropy(check, draw):
 
 @exercise("smoothed_loss", weight=2)
 def test_smoothing(check, draw):
-    """Smoothing is spread evenly over the whole vocabulary."""
-    check.matches_reference(loss_of(draw, padded(draw, 7, (4, 4, 4)), 0, 0.3))
+    """Smoothing, which may be as much as 1, is spread evenly over the whole vocabulary."""
+    for smoothing in 0.3, 1.0:
+        check.matches_reference(loss_of(draw, padded(draw, 7, (4, 4, 4)), 0, smoothing))
 
 
 @exercise("smoothed_loss", weight=3)
@@ -567,7 +588,7 @@ def test_loss_gradients(check, draw):
 
 @exercise("smoothed_loss", weight=0.5)
 def test_loss_manners(check, draw):
-    """The result follows the dtype, the input may have any layout, and nothing is modified."""
+    """The dtype is kept, slices of wider tensors work, and no argument is modified."""
     labels, log_probs = padded(draw, 7, (4, 2), 3), draw(2, 4, 7).log_softmax(-1)
     precise = log_probs.double()
     check.matches_reference(lambda impl: impl.smoothed_loss(precise[:, :3], labels[:, :3], 3, 0.2))
@@ -600,8 +621,9 @@ def test_three_steps(check, draw):
 
 @exercise("train_step")
 def test_a_step_after_evaluation(check, draw):
-    """A model in evaluation mode is put in training mode first."""
+    """The model may arrive in evaluation mode, or with old gradients, and neither counts."""
     check.matches_reference(stepping(draw, training=False))
+    check.matches_reference(stepping(draw, old_gradients=True))
 
 
 @exercise("train_step", weight=2)

@@ -114,7 +114,7 @@ def test_the_length_penalty(check, draw):
 
 @exercise("beam_search", weight=0.5)
 def test_a_beam_wider_than_the_vocabulary(check, draw):
-    """The width may exceed the vocabulary."""
+    """beam_width may exceed the size of the vocabulary."""
     check_beams(check, searching(make_toy(draw, rugged(5, vocab=4)), 6, 2))
 
 
@@ -224,7 +224,7 @@ def test_any_leading_dimensions(check, draw):
 
 @exercise("filter_logits", weight=0.5)
 def test_a_top_k_above_the_vocabulary(check, draw):
-    """A top_k above the vocabulary removes nothing, and the other steps still apply."""
+    """A top_k above the vocabulary's size removes nothing, and the other steps still apply."""
     check.matches_reference(filtering(logits_of(draw, 4), 2.0, 8))
     check.matches_reference(filtering(logits_of(draw, 4), 1.0, 50, 0.75))
     check.matches_reference(filtering(draw(3, 1), 1.0, 2))
@@ -255,7 +255,7 @@ def test_extreme_logits(check, draw):
 
 @exercise("filter_logits", weight=0.5)
 def test_any_dtype_and_layout(check, draw):
-    """The result keeps the logits' dtype, and they may have any memory layout."""
+    """The result keeps the logits' dtype, and they need not be contiguous in memory."""
     precise = logits_of(draw, 4).double() + draw(4, 1, dtype=torch.float64)
     check.matches_reference(filtering(precise, 1.0, 4, 0.85), rtol=1e-9, atol=1e-9)
     check.matches_reference(filtering(logits_of(draw, 4).half(), 2.0, 3), rtol=2e-3)

@@ -120,7 +120,7 @@ def test_the_three_fates(check, draw):
 
 @exercise("mask_tokens", weight=2)
 def test_the_three_fates_to_a_percent(check, draw):
-    """Over many tokens the split is 80/10/10, and not 81/10/9."""
+    """Over many tokens the three shares are 80%, 10% and 10%, and not 81%, 10% and 9%."""
     # A share of 9% or 11% lies 12 standard deviations from 10% after 141,000 tokens.
     check_split(check, masking(check, draw, words(draw, 160, 1000), 1.0))
 
@@ -216,7 +216,7 @@ def test_every_position_is_as_likely(check, draw):
 
 @exercise("mask_tokens")
 def test_the_split_holds_in_tiny_batches(check, draw):
-    """The split is a chance for each token, not a quota for the batch."""
+    """80%, 10% and 10% are each token's own chances, not fixed counts for a row or a batch."""
     result = masking(check, draw, words(draw, 1, 5), 1.0, calls=500)
     check_split(check, result)
     escaped, replaced = (~result.masked).sum(-1), result.replaced.sum(-1)
@@ -296,7 +296,7 @@ def test_masking_seeds_nothing(check, draw):
 @exercise("mask_tokens")
 @pytest.mark.parametrize("case", ["ordinary ends", "special ends"])
 def test_random_tokens_are_uniform(check, draw, case):
-    """A random token is uniform over the whole vocabulary, or over all its ordinary tokens."""
+    """Every token of the vocabulary, or every ordinary one, is as likely to be the random one."""
     pad_id, mask_id, vocab_size, original, rows = {
         "ordinary ends": (1, 3, 6, 2, 24),
         "special ends": (0, 3, 4, 1, 64),
@@ -318,7 +318,7 @@ def test_random_tokens_are_uniform(check, draw, case):
 
 @exercise("make_nsp_pairs", weight=2)
 def test_labels_tell_where_b_came_from(check, draw):
-    """Each sentence with a successor is paired with it (0), or with one from elsewhere (1)."""
+    """A sentence is paired with the next (label 0), or with one of another document (label 1)."""
     not_next = pairing(check, draw, [4, 2, 3], calls=60).not_next
     check.that(not_next.any() and not not_next.all(), "all the examples have the same label")
 
@@ -390,7 +390,7 @@ def test_sentences_are_kept_whole_and_in_order(check, draw):
 
 @exercise("make_nsp_pairs", weight=2)
 def test_documents_of_unequal_length(check, draw):
-    """Either every other document is as likely, or every one of their sentences."""
+    """For NotNext, either all other documents are equally likely, or all their sentences are."""
     sizes = [1, 0, 31, 2, 7]
     pairs = pairing(check, draw, sizes, calls=200)
     drawn = pairs.not_next & (pairs.a_document == 2)
@@ -405,7 +405,7 @@ def test_documents_of_unequal_length(check, draw):
 
 @exercise("make_nsp_pairs", weight=1.5)
 def test_labels_are_independent(check, draw):
-    """Each example tosses its own coin: there is no pattern, and no quota."""
+    """Each example tosses its own coin: there is no pattern, and no fixed count of each label."""
     not_next = pairing(check, draw, [13, 13, 13], calls=100).not_next
     check_no_echo(check, not_next, 0.25, "pairs of examples are both NotNext")
     for sizes in [3, 1], [2, 2]:
@@ -540,7 +540,7 @@ def test_any_label(check, draw):
 
 @exercise("pretraining_loss", weight=0.5)
 def test_large_logits(check, draw):
-    """Logits may reach ±1,000."""
+    """Logits may be as low as -1,000 or as high as 1,000."""
     arguments = predictions(draw, [1, 4, 2])
     for name in "mlm_logits", "nsp_logits":
         arguments[name] = (arguments[name] * 150).clamp(-1000, 1000)

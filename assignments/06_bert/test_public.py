@@ -307,7 +307,7 @@ def test_the_stack_on_padded_pairs(check, draw):
 
 @exercise("Bert", weight=1.5)
 def test_the_mask_alone_says_what_is_padding(check, draw):
-    """Padding may be anywhere, no id is special, and either option may be left out."""
+    """Padding may be anywhere, no id is special, and segment_ids or mask may be left out."""
     token_ids, segment_ids = odd_ids(draw)
     masked = [(segment_ids, mask) for mask in odd_masks(draw)]
     for options in *masked, (None, scattered(draw)), (segment_ids, None):
@@ -398,9 +398,9 @@ def test_pooler_calls_stand_alone(check, draw):
 
 @exercise("MaskedWordHead", weight=2)
 def test_every_word_is_scored(check, draw):
-    """Each vector is transformed, and then scored against every word's embedding."""
-    hidden = draw(3, 7, WIDTH)
-    check.matches_reference(lambda impl: build(impl, draw, "MaskedWordHead")(hidden))
+    """Each vector, under any leading dimensions, is transformed and scored against every word."""
+    for hidden in draw(3, 7, WIDTH), draw(WIDTH), draw(2, 1, 3, WIDTH):
+        check.matches_reference(calling(draw, "MaskedWordHead", hidden))
 
 
 @exercise("MaskedWordHead", weight=2)
@@ -451,7 +451,7 @@ def test_two_logits_and_a_probability(check, draw):
 
 @exercise("NextSentenceHead", weight=0.5)
 def test_extreme_logits(check, draw):
-    """Logits may reach ±1,000, whatever the other rows hold, and gradients still flow."""
+    """Logits may be anywhere from -1,000 to 1,000 in any row, and gradients still flow."""
     hidden = torch.tensor([[[50.0, 50]], [[-50, -50]], [[50, -50]], [[-50, 50]]])
 
     def probe(impl):
@@ -510,7 +510,7 @@ def test_fine_tuning_reaches_the_encoder(check, draw):
 
 @exercise("Classifier", weight=2)
 def test_classifying_other_inputs(check, draw):
-    """Either option may be left out, no id is special, and one row or class keeps its axis."""
+    """segment_ids or mask may be left out, no id is special, and there may be one row or class."""
     token_ids, segment_ids = odd_ids(draw)
     mask, small = scattered(draw), {"num_layers": 1, "dropout": 0.1}
     mask[:, 0] = True
@@ -560,9 +560,10 @@ def test_a_clear_answer(check, draw):
 
 @exercise("best_span")
 def test_start_and_end_are_chosen_together(check):
-    """The best pair wins, also when the best end lies before the best start."""
+    """The best sum of two logits wins, also when the best end lies before the best start."""
     demand_answer(check, {9: 5, 5: 4}, {6: 5, 10: 1})
     demand_answer(check, {8: 5, 5: 1}, {6: 5, 9: 4})
+    demand_answer(check, {9: 9, 5: 4}, {6: 4, 10: 0.5})
 
 
 @exercise("best_span")
@@ -574,8 +575,9 @@ def test_the_answer_lies_in_the_paragraph(check):
 
 @exercise("best_span")
 def test_the_longest_answer(check):
-    """An answer may have max_tokens tokens, and no more."""
+    """An answer may have max_tokens tokens, and no more. That may exceed the whole length."""
     demand_answer(check, {5: 9}, {6: 1, 7: 2, 8: 3, 9: 4, 11: 5}, max_tokens=4)
+    demand_answer(check, {4: 2}, {43: 2}, max_tokens=99, paragraph=40)
 
 
 @exercise("best_span")
@@ -586,8 +588,10 @@ def test_no_answer(check):
 
 
 @exercise("best_span", weight=0.5)
-def test_the_shortest_paragraphs(check):
-    """A paragraph of one token can be the answer, and an empty one has none."""
+def test_extreme_paragraphs(check):
+    """A paragraph may have one token or none, padding may follow, and logits may be -10,000."""
+    demand_answer(check, {1: 10_000, 5: -9_999}, {2: 10_000, 6: -9_999}, rest=-10_000)
+    demand_answer(check, {10: 3, 13: 9}, {11: 3, 12: 8, 14: 9}, padding=3)
     demand_answer(check, {4: 1, 5: 3}, {4: 1, 5: 3}, paragraph=1)
     demand_answer(check, {0: -5, 4: 3}, {0: -5, 4: 3}, paragraph=0)
     demand_answer(check, {0: -5}, {0: -5}, paragraph=0, padding=2)

@@ -76,7 +76,7 @@ def test_several_tokens_on_a_cache(check, draw):
 
 @exercise(ATTENTION, weight=0.5)
 def test_extreme_scores(check):
-    """Scores may reach ±1,000,000, and a later token stays hidden however well it matches."""
+    """A later token stays hidden, even if it scores 1,000,000 and an allowed one -1,000,000."""
     x = torch.tensor([[[1000.0], [-1000], [-900], [500]]])
 
     def probe(impl):
@@ -139,7 +139,7 @@ def test_attention_gradients(check, draw, past):
 
 @exercise(ATTENTION, weight=0.5)
 def test_attention_in_any_dtype_and_layout(check, draw):
-    """Results are float64 or bfloat16 if the inputs are, and inputs may have any memory layout."""
+    """Results are float64 or bfloat16 if the inputs are, and inputs need not be contiguous."""
     x = draw(5, 2, 12, dtype=torch.float64).transpose(0, 1)
     cache = tuple(draw(2, 6, 3, 4, dtype=torch.float64).transpose(1, 2) for _ in range(2))
     check.matches_reference(through_attention(draw, x), OUTPUT, **FLOAT64)
@@ -171,7 +171,7 @@ def test_attention_follows_the_device(check, draw):
 
 @exercise("Block", weight=2)
 def test_a_block_without_a_cache(check, draw):
-    """Each sublayer reads the normalised stream, and adds its result to the stream."""
+    """Each sublayer reads a normalised copy of the running sum x, and adds its result to x."""
     check.matches_reference(through_block(draw, draw(2, 5, 12)), OUTPUT)
 
 
@@ -195,7 +195,7 @@ def in_float64(cache):
 
 @exercise("Block")
 def test_blocks_of_other_sizes(check, draw):
-    """Any batch, number of tokens and memory layout works, and float64 stays float64."""
+    """Any batch and length works, inputs need not be contiguous, and float64 stays float64."""
     cache = drawn_cache(draw, 4, batch=1, heads=1, d_head=8)
     check.matches_reference(through_block(draw, draw(1, 1, 8), cache, num_heads=1), OUTPUT)
     x, cache = draw(3, 2, 12, dtype=torch.float64).transpose(0, 1), in_float64(drawn_cache(draw, 1))
@@ -222,7 +222,7 @@ def test_block_gradients(check, draw):
 @exercise("Block", weight=0.5)
 @pytest.mark.parametrize("silent", ["attention.out_proj", "mlp.2"])
 def test_dropout_acts_on_a_sublayers_result(check, draw, silent):
-    """With one sublayer silenced, each number that the other adds is dropped, or scaled up."""
+    """If one sublayer gives only 0s, each number that the other adds is dropped, or scaled up."""
     x = draw(2, 5, 12, scale=0.02)  # so small that a norm's epsilon shows
 
     def probe(impl):
@@ -281,7 +281,7 @@ def test_positions_count_from_zero(check, draw):
 
 @exercise("Embeddings", weight=2)
 def test_positions_continue(check, draw):
-    """Positions continue after the past."""
+    """The first new token's position is past, the number of tokens before it."""
     check.matches_reference(embedding(draw, draw.integers(0, 17, 2, 5), draw.integer(2, 8)))
 
 
@@ -437,7 +437,7 @@ def test_the_loss_of_a_batch(check, draw):
 
 @exercise("next_token_loss", weight=0.5)
 def test_extreme_logits(check):
-    """Logits may reach ±1,000."""
+    """Logits may be as low as -1,000 or as high as 1,000."""
     logits = torch.tensor([[[1000.0, -1000, 0], [-1000, -999, -998], [0, 999, 1000], [0, 0, 0]]])
     check.matches_reference(scoring(logits, torch.tensor([[2, 1, 0, 1]])))
 
@@ -455,7 +455,7 @@ def test_loss_gradients(check, draw):
 
 @exercise("next_token_loss", weight=0.5)
 def test_the_loss_in_any_dtype_and_layout(check, draw):
-    """Float64 logits give a float64 loss, and inputs may have any memory layout."""
+    """Float64 logits give a float64 loss, and inputs need not be contiguous in memory."""
     logits, token_ids = draw(5, 3, 7, dtype=torch.float64), draw.integers(0, 7, 5, 3)
     check.matches_reference(scoring(logits.transpose(0, 1), token_ids.T), **FLOAT64)
 
@@ -471,8 +471,9 @@ def test_the_loss_leaves_its_arguments_alone(check, draw):
 
 @exercise("generate", weight=2)
 def test_rows_continue_greedily(check, draw):
-    """Each row of the prompt is continued by its likeliest tokens."""
+    """Each row of the prompt is continued by its likeliest tokens, and no token ends it."""
     demand_tokens(check, generating(draw.integers(0, 23, 2, 4), max_new_tokens=6))
+    demand_tokens(check, generating(torch.tensor([[0, 2, 0, 0]]), 12, vocab_size=3))
 
 
 @exercise("generate", weight=3)

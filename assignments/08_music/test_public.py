@@ -307,8 +307,8 @@ def test_decoding_leaves_the_events_alone(check, draw):
 
 @exercise("transpose_events", weight=2)
 def test_only_pitches_move(check, draw):
-    """Note-ons and note-offs move, and every other event stays."""
-    same_events(check, transposing([*phrase(draw), END, PAD], draw.integer(1, 13)))
+    """Note-ons and note-offs move, even after END, and every other event stays."""
+    same_events(check, transposing([*phrase(draw), END, PAD, on(60)], draw.integer(1, 13)))
 
 
 @exercise("transpose_events", weight=2)
@@ -322,7 +322,7 @@ def test_pitches_that_leave_the_keyboard(check, draw):
 
 @exercise("transpose_events")
 def test_any_interval(check, draw):
-    """The interval may be 0, more than an octave, or wider than the keyboard."""
+    """semitones may be 0, more than 12, or so many that every pitch leaves 0 to 127."""
     events = [on(0), on(127), *phrase(draw), off(0), off(127), END]
     for semitones in (0, 12, -19, 127, -127, 128, -128, 300, -1024):
         same_events(check, transposing(events, semitones))
@@ -377,13 +377,14 @@ def test_stretching_leaves_the_notes_alone(check):
 
 @exercise("training_windows", weight=2)
 def test_targets_are_one_event_ahead(check, draw):
-    """Each target is the event after its input, and windows start stride apart."""
-    events, length, stride = draw.shuffled(range(END))[:20], 5, 3
+    """Each target is the event after its input. Windows start stride apart, and may leave gaps."""
+    events = draw.shuffled(range(END))[:20]
 
-    def first_windows(impl):
-        return [part[:3] for part in impl.training_windows(events, length, stride)]
+    def first_windows(length, stride):
+        return lambda impl: [part[:3] for part in impl.training_windows(events, length, stride)]
 
-    check.matches_reference(first_windows, PAIR)
+    check.matches_reference(first_windows(5, 3), PAIR)
+    check.matches_reference(first_windows(2, 5), PAIR)
 
 
 @exercise("training_windows", weight=2)
@@ -440,7 +441,7 @@ def test_silence_may_end_the_piece(check, draw):
 
 @exercise("allowed_events")
 def test_a_note_needs_some_length(check, draw):
-    """A key may not come up until the clock has moved."""
+    """A note-off is not allowed until there has been a time shift since its note-on."""
     low, middle, high = some_pitches(draw, 3)
     same_mask(check, [loudness(20), on(middle), shift(30), on(low), on(high)])
 
@@ -470,6 +471,18 @@ def test_only_a_time_shift_gives_length(check, draw):
     same_mask(check, [*start, on(b), loudness(0), on(c)])
 
 
+def check_a_full_keyboard(check):
+    """With every key down, the contract allows either no velocity event or all but the latest."""
+    events = [loudness(9), *map(on, range(128))]
+    same_mask(check, events)
+    mask = check.run(lambda impl: impl.allowed_events(events))
+    bins = mask[loudness(0) : END].nonzero().flatten().tolist()
+    check.that(
+        bins in ([], [each for each in range(32) if each != 9]),
+        f"after bin:9 and all 128 note-ons, the mask allows the bins {bins}; expected none",
+    )
+
+
 @exercise("allowed_events")
 def test_only_the_latest_velocity_is_barred(check, draw):
     """Of the velocities, only the latest is not allowed."""
@@ -478,7 +491,8 @@ def test_only_the_latest_velocity_is_barred(check, draw):
         events = [loudness(first), on(low), loudness(second), on(high), shift(9)]
         same_mask(check, events, velocities=True)
     same_mask(check, [*events, off(low), off(high), shift(4)], velocities=True)
-    same_mask(check, [loudness(9), *map(on, range(128))], velocities=True)
+    same_mask(check, [loudness(9), *map(on, range(127))], velocities=True)
+    check_a_full_keyboard(check)
 
 
 @exercise("allowed_events")
@@ -487,7 +501,7 @@ def test_a_velocity_leads_to_a_note_on(check, draw):
     same_mask(check, [loudness(0)], velocities=True)
     same_mask(check, [*phrase(draw), loudness(31)], velocities=True)
     same_mask(check, [loudness(9), on(0), on(127), loudness(0)], velocities=True)
-    same_mask(check, [loudness(9), *map(on, range(128)), loudness(0)], velocities=True)
+    same_mask(check, [loudness(9), *map(on, range(127)), loudness(0)], velocities=True)
 
 
 @exercise("allowed_events", weight=0.5)

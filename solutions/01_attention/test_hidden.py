@@ -66,7 +66,7 @@ def test_masks_at_the_limits(check, draw):
 
 @exercise(ATTENTION, weight=0.5)
 def test_attention_in_any_layout(check, draw):
-    """The inputs may have any memory layout, as they do when they come from split_heads."""
+    """The inputs need not be contiguous in memory: they may come from a transpose."""
     query, key, value = (draw(7, n, 4, 2).permute(3, 2, 1, 0) for n in (3, 5, 5))
     mask = mixed_mask(draw, 3, 2, 5).transpose(0, 1)[:, None].expand(2, 4, 3, 5)
     check.matches_reference(attending(query, key, value, mask), PAIR)
@@ -131,7 +131,7 @@ def test_other_numbers_of_heads(check, draw):
 
 @exercise("MultiHeadAttention", weight=0.5)
 def test_the_layers_mask_with_equal_sizes(check, draw):
-    """A mask broadcasts from the right even when other sizes are equal to its own, or are 1."""
+    """A mask's axes line up with the weights' last ones, even when sizes are equal or are 1."""
     for queries, shape in (4, (4, 4)), (4, (4, 4, 4)), (1, (4, 1, 1, 4)):
         query, key, mask = draw(4, queries, 8), draw(4, 4, 8), mixed_mask(draw, *shape)
         check.matches_reference(through_layer(draw, 4, query, key, key, mask), PAIR)
@@ -139,7 +139,7 @@ def test_the_layers_mask_with_equal_sizes(check, draw):
 
 @exercise("MultiHeadAttention", weight=0.5)
 def test_two_inputs_may_be_one_tensor(check, draw):
-    """Any two of query, key and value may be the same tensor, in any memory layout."""
+    """Any two of query, key and value may be the same tensor, which need not be contiguous."""
     x, other = draw(12, 5, 2).permute(2, 1, 0), draw(5, 2, 12).transpose(0, 1)
     for inputs in (x, x, other), (x, other, x), (other, x, x):
         check.matches_reference(through_layer(draw, 3, *inputs), PAIR)
@@ -147,7 +147,7 @@ def test_two_inputs_may_be_one_tensor(check, draw):
 
 @exercise("MultiHeadAttention", weight=0.5, supporting=True)
 def test_extreme_scores_in_the_heads(check, draw):
-    """The scores in a head may reach ±10,000."""
+    """The scores in a head may be as low as -10,000 or as high as 10,000."""
     query, key, mask = extreme_scores()
     query, key, value = query.repeat(1, 1, 2), key.repeat(1, 1, 2), draw(1, 4, 2)
 
@@ -180,7 +180,7 @@ def positions(length, d_model):
 
 @exercise("sinusoidal_positions", weight=2)
 def test_a_table_of_real_width(check, draw):
-    """The wavelengths grow geometrically across a wide table."""
+    """The formula holds in every column of a wide table, and in a table of one row."""
     check.matches_reference(positions(draw.integer(20, 30), 128))
     check.matches_reference(positions(1, 2))
 

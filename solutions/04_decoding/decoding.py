@@ -2,13 +2,13 @@
 
 Throughout this file:
 
-- ``model(prefixes)`` takes a long tensor ``[n, length]``, for any ``n`` of at least 1, and returns
-  the **logits** of each row's next token, ``[n, vocab]``. It needs the whole prefix, prompt
-  included. A logit of ``-inf`` means probability 0; every row has a finite one.
+- ``model(prefixes)`` takes ``torch.long`` ids ``[n, length]``, for any ``n`` of at least 1, and
+  returns the **logits** of each row's next token, ``[n, vocab]``. It needs the whole text so far,
+  prompt included. A logit of ``-inf`` means probability 0; every row has a finite one.
 - A prompt is a non-empty ``list[int]``, and ``max_new_tokens`` is at least 1.
 - Returned tokens are a ``list[int]`` that includes the prompt and any end token.
 - Scores and lengths cover the new tokens alone, the end token included. Logarithms are natural. A
-  score may be a Python float or a 0-d tensor.
+  score may be a Python float or a 0-d tensor (one number, with no axes).
 - Only a *generated* ``eos_id`` ends a sequence. Any id may be the end token; ``None`` means none.
 - An exact tie may be settled either way.
 - A function never modifies its arguments. Tensor results follow their inputs' dtype and device.
@@ -27,7 +27,7 @@ Scored = tuple[list[int], float]
 
 
 def tiny_model(prefixes: Int[Tensor, "n length"]) -> Float[Tensor, "n vocab"]:
-    """The model of the handout and of the examples below. It looks at the last token alone."""
+    """The model of the examples. It looks at the last token alone."""
     chances = [
         [0.00, 1.0, 0.0, 0.00],  # after 0, the end token
         [0.10, 0.0, 0.5, 0.40],  # after 1, "go"
@@ -85,9 +85,9 @@ def beam_search(
     4. Only then score each beam, finished or not, as ``sum / new_tokens ** length_penalty``, and
        sort by that score. The penalty may be any number.
 
-    ``beam_width`` is at least 1 and may exceed the vocabulary, so there may be fewer beams than
-    that. Only a logit of ``-inf`` gives probability 0: a token or a sequence whose probability is
-    merely too small for a float still takes part.
+    ``beam_width`` is at least 1 and may exceed the size of the vocabulary, so there may be fewer
+    beams than that. Only a logit of ``-inf`` gives probability 0: a token or a sequence whose
+    probability is merely too small for a float still takes part.
 
     >>> beams = beam_search(tiny_model, [1], beam_width=2, max_new_tokens=3, eos_id=0)
     >>> [(tokens, round(math.exp(score), 3)) for tokens, score in beams]
@@ -128,14 +128,14 @@ def filter_logits(
     top_k: int | None = None,
     top_p: float | None = None,
 ) -> Float[Tensor, "*batch vocab"]:
-    """The logits over the temperature, each in its own place, with removed tokens at ``-inf``.
+    """The logits divided by the temperature, each in its place, with removed tokens at ``-inf``.
 
     There may be any number of leading dimensions, or none. In each row, in this order:
 
     1. Divide by ``temperature``, which is positive.
-    2. Keep the ``top_k`` likeliest tokens. ``top_k`` is at least 1 and may exceed the vocabulary.
-    3. Of those, keep the smallest set of the likeliest whose renormalised probability reaches
-       ``top_p``, which is above 0 and at most 1.
+    2. Keep the ``top_k`` likeliest tokens. ``top_k`` is at least 1, and may exceed their number.
+    3. Scale the probabilities of those tokens so that they sum to 1 again. Keep the fewest of the
+       likeliest whose probabilities add up to ``top_p`` or more. It is above 0 and at most 1.
 
     ``None`` skips a step. A logit that is already ``-inf`` stays so. Tokens that tie with the last
     one kept may stay or go, and a sum within rounding of ``top_p`` may count as reaching it or not.
@@ -176,7 +176,8 @@ def sample_decode(
 
     Each token is a fresh draw from the softmax of ``filter_logits``, independent of the draws of
     other steps and other calls. All randomness comes from ``generator``: the same seed repeats the
-    tokens, and a generator that is used again goes on to new ones. Any exact method will do.
+    tokens, and a generator that is used again goes on to new ones. Any way of drawing will do, if
+    it gives each token its probability.
 
     >>> generator = torch.Generator().manual_seed(0)
     >>> sample_decode(tiny_model, [1], 3, generator, top_k=1)  # one token is left at each step

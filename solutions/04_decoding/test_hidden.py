@@ -155,7 +155,7 @@ def test_the_defaults_of_beam_search(check, draw):
 
 @exercise("filter_logits", weight=1.5)
 def test_every_top_k(check, draw):
-    """Top-k works from 1 up to the vocabulary, at any temperature."""
+    """Top-k works from 1 up to the size of the vocabulary, at any temperature."""
     logits = logits_of(draw, 7)
     for temperature, top_k in (1.0, 1), (0.5, 2), (3.0, 6), (1.5, 7):
         check.matches_reference(filtering(logits, temperature, top_k))
@@ -171,7 +171,7 @@ def test_top_p_after_the_temperature(check, draw):
 
 @exercise("filter_logits", weight=3)
 def test_top_p_after_top_k(check, draw):
-    """Top-p measures the renormalised probabilities of what top-k leaves."""
+    """Top-p measures the probabilities of what top-k leaves, scaled to sum to 1 again."""
     for temperature, top_k, top_p in (0.5, 2, 0.6), (1.0, 4, 0.85), (3.0, 5, 0.75), (1.0, 2, 0.97):
         logits = logits_of(draw, 4, temperature=temperature)
         check.matches_reference(filtering(logits, temperature, top_k, top_p))
@@ -221,7 +221,7 @@ def sampled(check, draw, toy, calls, max_new_tokens, eos_id=None, **settings):
 
 @exercise("sample_decode", weight=2.5)
 def test_sampling_at_other_temperatures(check, draw):
-    """Seeded draws are bolder at a high temperature, and more cautious at a low one."""
+    """A high temperature draws unlikely tokens more often, and a low one less often."""
     for likeliest, other, temperature in (0.3, 0.07, 0.5), (0.98, 0.002, 2.0):
         toy = make_toy(draw, rotating([likeliest] + [other] * 10))
         sequences = sampled(check, draw, toy, 25, 12, temperature=temperature)
@@ -234,7 +234,7 @@ def test_sampling_at_other_temperatures(check, draw):
 @exercise("sample_decode", weight=1.5)
 @pytest.mark.parametrize("setting", [{"top_k": 3}, {"top_p": 0.7}], ids=["top_k", "top_p"])
 def test_sampling_with_one_filter(check, draw, setting):
-    """Seeded draws come from the tokens that a filter keeps, in proportion, and from no other."""
+    """Draws come from the tokens that a filter keeps, in proportion, and from no other."""
     toy = make_toy(draw, rotating([0.06, 0.54, 0.07, 0.1, 0.065, 0.11, 0.055]))
     sequences = sampled(check, draw, toy, 16, 12, **setting)
     check_shares(check, toy, sequences, {p: p / 0.75 for p in (0.54, 0.11, 0.1)})
@@ -242,7 +242,7 @@ def test_sampling_with_one_filter(check, draw, setting):
 
 @exercise("sample_decode", weight=5)
 def test_whole_sequences(check, draw):
-    """Seeded sequences end at the end token or the limit, each as often as the model says."""
+    """Sequences end at the end token or the limit, each as often as the model says."""
     # A temperature of 0.5 squares the odds: 3 to 1 becomes 90% to 10%.
     script = {text: {"a": 0.75, ".": 0.25} for text in ("", "a", "aa")}
     toy = make_toy(draw, script=script)
@@ -299,7 +299,7 @@ def test_sampling_may_end_at_any_step(check, draw):
 
 @exercise("sample_decode", weight=0.5)
 def test_sampling_with_extreme_settings(check, draw):
-    """Logits, settings and sizes may be extreme, and the filters spare no token."""
+    """Logits, settings and sizes may be extreme, and the filters may remove the end token too."""
     check_forced(check, sampling(single_token(draw), draw.seed(), 1, LONG))
     for height in 150, -1e5:
         toy = make_toy(draw, script=leading_to("abcd"), height=height)

@@ -60,9 +60,10 @@ def mask_tokens(
     Ids run from 0 to ``vocab_size - 1``. ``special_ids`` includes the padding and ``mask_id``, and
     every other id is *ordinary*. A row may hold special tokens anywhere, or nothing else.
 
-    1. Select the share ``select_prob`` (from 0 to 1) of the ordinary tokens, uniformly, and never a
-       special one. You may toss a coin for each token, or take a fixed count from each row: that
-       share of its ordinary tokens, with any rounding, with or without a minimum of one.
+    1. Select the share ``select_prob`` (from 0 to 1) of the ordinary tokens, each as likely as any
+       other, and never a special one. You may toss a coin for each token, or take a fixed count
+       from each row: that share of its ordinary tokens, rounded up or down, and at least one if you
+       like.
     2. In ``inputs``, each selected token, independently, becomes ``mask_id`` with chance 80%,
        becomes a uniformly random token with 10%, and stays as it is with 10%. Draw that token
        either from the whole vocabulary or from all its ordinary tokens; it may happen to be the
@@ -133,13 +134,15 @@ def pretraining_loss(
     nsp_logits: Float[Tensor, "batch 2"],
     nsp_labels: Int64[Tensor, " batch"],
 ) -> tuple[Float[Tensor, ""], Float[Tensor, ""]]:
-    """BERT's two losses, in nats, as 0-d tensors. Returns ``(mlm_loss, nsp_loss)``.
+    """BERT's losses for masked words and for the next sentence. Returns ``(mlm_loss, nsp_loss)``.
+
+    Both use natural logarithms, and each is a 0-d tensor: one number, with no axes.
 
     - ``mlm_loss`` is the mean cross-entropy over all the selected positions of the batch: those
       whose label is not -100. When there are none it is zero, not NaN.
     - ``nsp_loss`` is the mean two-class cross-entropy over the batch.
     - Their sum always supports ``backward()``, and gives the logits their gradients.
-    - Logits may reach ±1,000.
+    - Logits may be anywhere from -1,000 to 1,000, where a plain ``exp`` gives 0 or infinity.
 
     >>> mlm_logits, mlm_labels = torch.zeros(1, 3, 4), torch.tensor([[-100, 2, -100]])
     >>> losses = pretraining_loss(mlm_logits, mlm_labels, torch.zeros(1, 2), torch.tensor([1]))
@@ -159,8 +162,9 @@ def corrupt_spans(
 ) -> tuple[list[int], list[int]]:
     """T5's objective: cut spans out of a text, and ask for them. Returns ``(inputs, targets)``.
 
-    A span ``(start, end)`` is half-open, like a slice. Spans are sorted, not empty, and apart: at
-    least one token lies between two. Sentinel ids count down from ``first_sentinel_id``.
+    A span ``(start, end)`` is ``token_ids[start:end]``. Spans are sorted, not empty, and apart: at
+    least one token lies between two. A *sentinel* is a token that marks a gap. The first has the id
+    ``first_sentinel_id``, and each later one an id that is 1 lower.
 
     - ``inputs`` is the text with one sentinel in place of each span.
     - ``targets`` has each span's sentinel followed by its tokens, and then the next sentinel to

@@ -55,7 +55,7 @@ def test_packing_never_modifies(check):
 
 @exercise("mask_tokens", weight=5)
 def test_the_split_holds_in_short_rows(check, draw):
-    """The split holds in short padded rows, where only a few tokens are selected."""
+    """The shares of 80%, 10% and 10% hold in short padded rows, where few tokens are selected."""
     result = masking(check, draw, padded(draw, [20, 12] * 300, 24), calls=2)
     count, ordinary = result.selected.sum(), result.ordinary.sum()
     check.share(count, ordinary, rounded(0.15, 16), "ordinary tokens were selected")

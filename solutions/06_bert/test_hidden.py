@@ -113,7 +113,7 @@ def test_padding_is_no_answer(check, draw):
 
 @exercise("best_span", weight=0.5)
 def test_extreme_and_close_scores(check, draw):
-    """Logits may reach ±10,000, and the smallest lead wins."""
+    """Logits may be anywhere from -10,000 to 10,000, and even a tiny lead wins."""
     demand_best_spans(check, [random_question(draw, 3, shift=s) for s in (-9_990, -20, 9_990) * 3])
     low = {"rest": -10_000}
     demand_answer(check, {1: 10_000, 5: -9_999}, {2: 10_000, 6: -9_999}, **low)

@@ -96,7 +96,7 @@ def test_a_block_continues_its_own_cache(check, draw):
 
 @exercise("Block", weight=0.5)
 def test_the_mlp_reads_what_dropout_left(check, draw):
-    """The mlp reads the stream, which holds only what dropout left of the attention's result."""
+    """mlp reads the running sum, which holds only what dropout left of the attention's result."""
     x = draw(2, 5, 12)
 
     def probe(impl):

@@ -216,11 +216,12 @@ def training_windows(
 ) -> tuple[Int[Tensor, "windows length"], Int[Tensor, "windows length"]]:
     """Cut one piece into examples for predicting the next event. Returns ``(inputs, targets)``.
 
-    Think of the piece as followed by ``PAD`` for ever. A window's inputs are the ``length`` events
+    Think of the piece as followed by endless ``PAD``. A window's inputs are the ``length`` events
     from its start, and each target is the event that follows its input in the piece.
 
-    - Windows start at index 0, ``stride``, ``2 * stride`` and so on, for as long as the first
-      target is still one of ``events``. So fewer than two events give the shape ``[0, length]``.
+    - Windows start at index 0, ``stride``, ``2 * stride`` and so on, for as long as the window's
+      first target is one of ``events``, and not padding. So no window starts on the last event, and
+      fewer than two events give no windows: two tensors of the shape ``[0, length]``.
     - ``length`` and ``stride`` are 1 or more, and either may be the larger.
     - ``events`` holds no ``PAD``, and ``END`` is an event like any other, wherever it stands.
     - Both tensors have the dtype ``torch.long``.
@@ -256,6 +257,9 @@ def allowed_events(events: list[int]) -> Bool[Tensor, "vocab"]:
     - every velocity event, except the same one as the latest;
     - ``END``, if no pitch is sounding, as in an empty piece.
 
+    One exception: while all 128 pitches are sounding, nothing could follow a velocity event, so
+    allow none. The tests do not insist on this: they also accept the list above as it stands.
+
     >>> allowed = allowed_events([VELOCITY + 20, NOTE_ON + 60, TIME_SHIFT + 49, NOTE_ON + 64])
     >>> allowed[[NOTE_ON + 60, NOTE_ON + 62, NOTE_OFF + 60, NOTE_OFF + 64, END]].tolist()
     [False, True, True, False, False]
@@ -285,7 +289,8 @@ def allowed_events(events: list[int]) -> Bool[Tensor, "vocab"]:
     else:
         choices = [NOTE_OFF + pitch for pitch in releasable]
         choices += range(TIME_SHIFT, VELOCITY)
-        choices += [event for event in range(VELOCITY, END) if event != latest_velocity]
+        if strikes:  # or nothing at all could follow the velocity event
+            choices += [event for event in range(VELOCITY, END) if event != latest_velocity]
         if latest_velocity is not None:
             choices += strikes
         if not sounding:

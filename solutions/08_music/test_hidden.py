@@ -61,7 +61,7 @@ def test_times_close_to_halfway(check, draw):
 
 @exercise("encode_notes")
 def test_bins_and_not_distances(check, draw):
-    """Neighbouring velocities may lie in two bins, also within a chord, and bin 0 is a bin."""
+    """Velocities 1 apart may lie in two bins, also on one tick, and bin 0 is like any other."""
     velocities = [79, 80, 20, 83, 3, 1, 4, 127, 124, 31, 123, 2]
     pitches = some_pitches(draw, len(velocities))
     notes = zip(pitches, velocities, strict=True)
@@ -91,7 +91,7 @@ def test_longer_pieces_are_heard(check, draw, phrases):
 
 @exercise("decode_events")
 def test_the_edges_of_each_kind_of_event(check):
-    """The first and the last event of each kind mean what the vocabulary says."""
+    """The lowest and the highest id of each kind mean what the vocabulary says."""
     lowest = [loudness(0), on(0), shift(1), off(0), shift(100)]
     highest = [loudness(31), on(127), shift(100), off(127), shift(1)]
     same_notes(check, decoding([*lowest, *highest, *lowest, END]))
@@ -99,7 +99,7 @@ def test_the_edges_of_each_kind_of_event(check):
 
 @exercise("decode_events", weight=0.5)
 def test_the_whole_keyboard_is_heard(check):
-    """Every pitch may sound at once, and a single tick comes before any pitch in the order."""
+    """Every pitch may sound at once, and notes one tick apart are still sorted by start."""
     chord = [*map(on, range(128)), shift(1), *map(off, range(128))]
     same_notes(check, decoding([loudness(9), *chord, *chord, END]))
 
@@ -171,7 +171,7 @@ def test_a_key_held_for_a_long_time(check, draw):
 
 @exercise("allowed_events", weight=2)
 def test_the_edges_of_the_mask(check):
-    """The first and the last event of each kind follow the same rules as the rest."""
+    """The lowest and the highest id of each kind follow the same rules as the rest."""
     for events in (
         [loudness(0), on(0), shift(1)],
         [loudness(31), on(127), shift(100)],

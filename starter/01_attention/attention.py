@@ -54,7 +54,7 @@ def scaled_dot_product_attention(
 
     - There may be any number of leading dimensions, or none. ``d_value`` may differ from ``d_key``.
     - ``mask`` broadcasts to the shape of the weights. Masked weights are exactly 0.
-    - Scores may reach ±10,000.
+    - Scores may be anywhere from -10,000 to 10,000, where a plain ``exp`` gives 0 or infinity.
     - Gradients reach ``query``, ``key`` and ``value``.
     - A query with no allowed key gets zero weights, a zero output and finite gradients.
 
@@ -73,7 +73,7 @@ def split_heads(
     """Deal each token's features out to the heads, ``d_head = d_model // num_heads`` to each.
 
     Head 0 has the first ``d_head`` features of every token, head 1 the next, and so on.
-    ``num_heads`` divides ``d_model``. Gradients flow through, and ``x`` may have any memory layout.
+    ``num_heads`` divides ``d_model``. Gradients flow through, and ``x`` need not be contiguous.
 
     >>> split_heads(torch.tensor([[[1.0, 2, 3, 4], [5, 6, 7, 8]]]), num_heads=2).tolist()
     [[[[1.0, 2.0], [5.0, 6.0]], [[3.0, 4.0], [7.0, 8.0]]]]
@@ -84,9 +84,9 @@ def split_heads(
 def merge_heads(
     x: Float[Tensor, "batch heads length d_head"],
 ) -> Float[Tensor, "batch length d_model"]:
-    """Put each token's features from all heads side by side again: undo ``split_heads``.
+    """Put each token's features from all heads side by side again: head 0's first, then head 1's.
 
-    Gradients flow through, and ``x`` may have any memory layout.
+    Gradients flow through. ``x`` need not be contiguous in memory: it may come from a transpose.
 
     >>> merge_heads(torch.tensor([[[[1.0, 2], [5, 6]], [[3, 4], [7, 8]]]])).tolist()
     [[[1.0, 2.0, 3.0, 4.0], [5.0, 6.0, 7.0, 8.0]]]

@@ -5,7 +5,7 @@ Throughout this file:
 - A token is a string, and its id is a whole number from 0 up. No id has a fixed meaning.
 - ``model`` is ``"bert"``, ``"roberta"``, ``"t5"`` or ``"gpt2"``.
 - Masks are bool tensors. In an attention mask, ``True`` means "may attend".
-- Tensors of ids and of positions are long, and follow the device of a tensor argument.
+- Tensors of ids and of positions have the dtype ``torch.long``, and a tensor argument's device.
 - A function never modifies its arguments, and never cuts a text short.
 - The ``transformers`` and ``tokenizers`` libraries are off limits.
 """
@@ -46,7 +46,7 @@ def wordpiece(word: str, vocab: set[str], max_chars: int = 100) -> list[str]:
 
 
 def join_pieces(pieces: list[str]) -> list[str]:
-    """Put the pieces of a text together into its words again: undo ``wordpiece``.
+    """Put the pieces of a text together into its words again.
 
     A piece that begins with ``##`` loses those two characters and joins the word before it. Any
     other piece starts a word, punctuation and tokens such as ``[UNK]`` and ``[SEP]`` included.

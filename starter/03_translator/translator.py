@@ -8,7 +8,7 @@ Throughout this file:
 - Gradients flow from a module's output to its inputs and to every parameter that it uses.
 - A module keeps nothing between calls. Its constructor is given: leave it as it is.
 - Dropout is that of ``nn.Dropout``, at the constructor's rate. It acts in training mode only, and
-  afresh on every number, each time that it is applied.
+  tosses a new coin for every number, each time that it is applied.
 - Torch's own Transformer layers and stacks, and the ``transformers`` library, are off limits.
 """
 
@@ -20,7 +20,7 @@ from torch import Tensor, nn
 
 
 class Attention(nn.Module):
-    """Given: torch's multi-head attention, with this course's convention for masks."""
+    """Given: multi-head attention. Its docstring is all that you need of it."""
 
     def __init__(self, d_model: int, num_heads: int) -> None:
         super().__init__()
@@ -38,14 +38,14 @@ class Attention(nn.Module):
         ``mask`` is ``True`` at the keys that may be attended to. With ``causal``, for a sequence
         that attends to itself, no position sees a later one.
         """
-        future = None
+        # Both are added to the scores: 0 leaves a key's score alone, and -inf hides the key.
+        padding = future = None
+        if mask is not None:
+            padding = torch.where(mask, 0.0, -math.inf).to(x.dtype)
         if causal:
-            future = nn.Transformer.generate_square_subsequent_mask(x.shape[1], x.device).isinf()
-        ignored = None if mask is None else ~mask  # for torch, True means the opposite
-        output, _ = self.heads(
-            x, context, context, ignored, need_weights=False, attn_mask=future, is_causal=causal
-        )
-        return output
+            future = nn.Transformer.generate_square_subsequent_mask(x.shape[1], x.device, x.dtype)
+        options = {"need_weights": False, "attn_mask": future, "is_causal": causal}
+        return self.heads(x, context, context, padding, **options)[0]
 
 
 class LayerNorm(nn.Module):
@@ -61,10 +61,11 @@ class LayerNorm(nn.Module):
         """Standardise each vector along the last axis, multiply by ``weight`` and add ``bias``.
 
         To standardise, subtract the vector's mean and divide by ``sqrt(variance + eps)``. The
-        variance is the biased one: the mean of the squared deviations.
+        variance is the mean of the squared deviations: it divides by ``d_model``, not by one less.
 
         - There may be any number of leading dimensions, or none.
-        - A vector's mean may be 1,000 times its spread.
+        - A vector's numbers may be large and close together, such as 999, 1,000 and 1,001. The
+          result must still be accurate in float32, which keeps only about seven digits.
         - A constant vector gives ``bias``, and finite gradients.
         - Torch's own layer, group, instance, batch and RMS norms are off limits here.
 
@@ -175,7 +176,10 @@ class DecoderLayer(nn.Module):
         memory: Float[Tensor, "batch source d_model"],
         source_mask: Bool[Tensor, "batch source"],
     ) -> Float[Tensor, "batch target d_model"]:
-        """Three pre-norm sublayers, each with its norm, dropout and sum as in ``EncoderLayer``.
+        """Three pre-norm sublayers, in the order below.
+
+        A pre-norm sublayer reads a normalised copy of the running ``x``, made by its own norm. Its
+        output goes through dropout, and is added to the running ``x``, which is not normalised.
 
         1. Self-attention, in which a position sees itself and the past.
         2. Cross-attention, in which every position sees all of ``memory`` where ``source_mask`` is
@@ -204,8 +208,8 @@ class Generator(nn.Module):
     def forward(self, x: Float[Tensor, "*batch d_model"]) -> Float[Tensor, "*batch vocab"]:
         """Natural logarithms of probabilities: those of the softmax of ``proj``'s scores.
 
-        There may be any number of leading dimensions, or none. Scores may reach ±10,000, and the
-        result stays finite and accurate even then.
+        There may be any number of leading dimensions, or none. Scores may be anywhere from -10,000
+        to 10,000, where a probability rounds to 0. Its logarithm must still be finite and accurate.
 
         >>> head = Generator(d_model=1, vocab_size=2).requires_grad_(False)
         >>> head.proj.weight[:], head.proj.bias[:] = torch.tensor([[0.0], [1.0]]), 0
@@ -308,11 +312,11 @@ def smoothed_loss(
     the label and ``pad_id`` included, and gives the label ``1 - smoothing`` on top of that. The
     position's loss is ``-sum(q * log_probs)``.
 
-    - ``log_probs`` are finite log-probabilities, as ``Generator`` gives, and may be very low.
+    - ``log_probs`` are finite log-probabilities, and may be very low, such as -5,000.
     - Positions whose label is ``pad_id`` count for nothing, and all the others count equally.
       Padding may be anywhere and may fill a row, but the batch has at least one real label.
     - ``pad_id`` is an id of the vocabulary, and ``smoothing`` is anything from 0 to 1.
-    - The result is a 0-d tensor that supports ``backward()``.
+    - The result is a 0-d tensor (one number, with no axes) that supports ``backward()``.
     - Torch's ``cross_entropy`` and ``CrossEntropyLoss`` are off limits here.
 
     >>> log_probs = torch.tensor([[[1 / 8, 1 / 8, 1 / 4, 1 / 2]] * 2]).log()
@@ -341,8 +345,9 @@ def train_step(
     - Take one step of ``optimizer``, which is Adam in the lab, on this batch's gradients alone:
       the parameters may hold old ones. Do not clip them, or change the optimizer's settings.
     - The loss may be returned as a float or as a 0-d tensor.
-    - The tests pass a stand-in for ``model``. It is an ``nn.Module`` that can be called as a
-      ``Transformer`` can, and has its ``encode``, ``decode``, ``generator`` and ``pad_id``.
+    - The tests pass a small model of their own, an ``nn.Module`` with a ``pad_id``.
+      ``model(source, target)`` gives log-probabilities, ``[batch, target, vocab]``. It also has the
+      ``encode``, ``decode`` and ``generator`` of a ``Transformer``.
 
     >>> model = Transformer(9, 4, pad_id=0, num_layers=1, d_model=4, num_heads=2, d_ff=5)
     >>> for parameter in model.parameters():
@@ -372,10 +377,13 @@ def translate(
 
     - Put the model in evaluation mode first, and record no gradients while it runs. Afterwards the
       model may be in either mode, but torch records gradients if it did before.
-    - Encode each sentence once only. You may take the rows together or one by one. As in
-      ``encode``, padding may be anywhere in a row.
+    - Encode each sentence once only. You may take the rows together or one by one. Padding may
+      be anywhere in a row.
     - Once every translation has ended, call the decoder no more.
-    - The tests pass a stand-in for ``model``, as they do for ``train_step``.
+    - The tests pass a small model of their own, an ``nn.Module`` that is used as a ``Transformer``
+      is. ``model.encode(source)`` gives ``(memory, source_mask)``. ``model.decode(target, memory,
+      source_mask)`` gives a vector for each position of ``target``, which ``model.generator`` turns
+      into log-probabilities of the token after it. ``model.pad_id`` is the id of the padding.
 
     >>> model = Transformer(9, 4, pad_id=0, num_layers=1, d_model=4, num_heads=2, d_ff=5)
     >>> model.generator.proj.bias.data[3] = 1000  # it always says 3

@@ -8,7 +8,7 @@ Throughout this file:
 - The constructors are given. Leave them as they are: the tests load weights into their layers.
 - Dropout acts in training mode only, and only where a docstring puts it. It does what the given
   ``self.dropout`` does, with a fresh draw for every feature of every token at every use.
-- GELU is the exact one, not its tanh approximation.
+- GELU is the exact one, which is torch's default, and not its tanh approximation.
 - Gradients reach every float input, and every parameter that the result depends on.
 - A call modifies neither its arguments nor its module. Results follow their inputs' and the
   weights' dtype and device.
@@ -95,9 +95,10 @@ class BertLayer(nn.Module):
         is then normalised: by ``attention_norm`` for the first, by ``output_norm`` for the second.
 
         - Every position attends to all the real tokens of its row, before it and after it.
-        - Padding is hidden only as a key, and then wholly, however large its vector. Its own output
-          is computed like any other token's.
-        - Torch's attention has its own convention for masks, which is not this course's.
+        - No position attends to padding at all, however large the padding's vector is. A padded
+          position still attends to the real tokens, and gets an output like any other.
+        - ``self.attention`` takes a query, a key and a value, and returns a pair: the output, and
+          the attention weights. In its masks ``True`` means "hide", the opposite of ``mask``.
         - The feed-forward network is ``expand``, GELU, ``contract``, with no dropout inside it.
 
         >>> layer = BertLayer(Config(d_model=2, num_heads=1, d_ff=2)).eval()
@@ -202,8 +203,8 @@ class NextSentenceHead(nn.Module):
         """Pool the encoder's output, and turn it into two logits with ``output``.
 
         Class 0 is IsNext and class 1 is NotNext. Returns ``(logits, is_next)``, where ``is_next``
-        is the probability that the softmax of each pair of logits gives to IsNext. Logits may reach
-        ±1,000.
+        is the probability that the softmax of each pair of logits gives to IsNext. Logits may be
+        anywhere from -1,000 to 1,000, where a plain ``exp`` gives 0 or infinity.
 
         >>> head = NextSentenceHead(Config(d_model=4))
         >>> head.output.weight.data = torch.zeros(2, 4)
@@ -255,16 +256,19 @@ def best_span(
 ) -> tuple[int, int]:
     """Pick the answer in ``[CLS] question [SEP] paragraph [SEP]``, as Python ints ``(start, end)``.
 
-    Both count from ``[CLS]``, and both ends are part of the answer. A span's score is the start
-    logit of its first token plus the end logit of its last. The candidate with the best score wins,
-    and on a tie any of the best. The candidates are:
+    A *span* ``(start, end)`` is the tokens from position ``start`` to position ``end``, both
+    included. ``[CLS]`` is at position 0. A span's score is ``start_logits[start]`` plus
+    ``end_logits[end]``. Return the candidate with the highest score; on a tie, any of the highest.
+    The candidates are:
 
-    - every span of 1 to ``max_tokens`` tokens within the paragraph, which holds neither ``[SEP]``;
-    - ``(0, 0)``, which is ``[CLS]`` alone and stands for "no answer".
+    - every span of 1 to ``max_tokens`` tokens that lies wholly within the paragraph;
+    - ``(0, 0)``, which is ``[CLS]`` alone and stands for "no answer". It is scored like the rest.
 
-    The segment id is 1 for the paragraph and its closing ``[SEP]``, and 0 elsewhere, also for any
-    padding after them. The paragraph may be empty. ``max_tokens`` is at least 1 and may exceed the
-    length. Logits may reach ±10,000, and may require gradients.
+    ``segment_ids`` is 1 for the paragraph and for the ``[SEP]`` that closes it, but that ``[SEP]``
+    is no part of the paragraph. It is 0 everywhere else, also for any padding after them.
+
+    The paragraph may be empty. ``max_tokens`` is at least 1 and may exceed the length. Logits may
+    be anywhere from -10,000 to 10,000, so all scores may be far below 0, and may require gradients.
 
     >>> segment_ids = torch.tensor([0, 0, 0, 1, 1, 1, 1])  # [CLS] q [SEP] a b c [SEP]
     >>> start_logits = torch.tensor([3.0, 9, 0, 4, 1, 2, 0])

@@ -70,7 +70,9 @@ class CausalSelfAttention(nn.Module):
           last the value. Within each, head 0 has the first ``d_head = d_model // num_heads``
           features, head 1 the next, and so on.
         - Each head attends with scores scaled by ``1 / sqrt(d_head)``, as ``cache_mask`` allows.
-          Scores may reach ±1,000,000. The heads' results, side by side, pass through ``out_proj``.
+          The heads' results, side by side, pass through ``out_proj``.
+        - Scores may be anywhere from -1,000,000 to 1,000,000. A masked token gets no weight even
+          when the allowed ones score that low.
         - The returned keys and values are ``[batch, heads, past + new, d_head]``: those of
           ``cache``, followed by the new tokens'. They are returned even if ``cache`` is ``None``.
         - There is no dropout, residual connection or normalisation here.
@@ -108,10 +110,10 @@ class Block(nn.Module):
     ) -> tuple[Float[Tensor, "batch new d_model"], KeysValues]:
         """Return ``(output, (keys, values))``, with the cache as the attention has extended it.
 
-        ``x`` is a stream that two sublayers update in turn: ``attention``, then ``mlp``. Each reads
-        the stream through its own norm. Its result passes through ``dropout``, and is added to the
-        stream, which is itself never normalised or dropped. Dropout acts only in training, and
-        draws afresh each time.
+        ``x`` is a running sum, the *stream*, to which two sublayers add in turn: ``attention``,
+        then the feed-forward network ``mlp``. Each reads the stream through its own norm. Its
+        result passes through ``dropout``, and is added to the stream, which is itself never
+        normalised or dropped. Dropout acts only in training, and draws afresh each time.
 
         >>> block = Block(d_model=2, num_heads=1).requires_grad_(False)
         >>> block.attention.out_proj.weight[:], block.attention.out_proj.bias[:] = 0, 10
@@ -195,12 +197,14 @@ class GPT(nn.Module):
 def next_token_loss(
     logits: Float[Tensor, "batch length vocab"], token_ids: Int[Tensor, "batch length"]
 ) -> Float[Tensor, ""]:
-    """The mean cross-entropy, in nats, of each position's prediction of the token after it.
+    """The mean cross-entropy of each position's prediction of the token after it.
 
     ``logits`` are what a model gave for these very ``token_ids``: neither has been shifted. The
     last position of a row has no token to predict, and the mean is over all the others of the
-    batch. There is no padding, so every id counts. ``length`` is at least 2, and logits may reach
-    ±1,000. Torch's own losses are allowed.
+    batch. There is no padding, so every id counts. ``length`` is at least 2.
+
+    Logarithms are natural. Logits may be anywhere from -1,000 to 1,000, where a plain ``exp`` gives
+    0 or infinity. Torch's own losses are allowed.
 
     >>> logits = torch.tensor([[[0.5, 0.5], [0.75, 0.25], [0.1, 0.9]]]).log()
     >>> loss = next_token_loss(logits, torch.tensor([[0, 0, 1]]))
@@ -217,8 +221,8 @@ def generate(
 ) -> Int[Tensor, "batch length+max_new_tokens"]:
     """The prompt, with each row continued by its likeliest next token ``max_new_tokens`` times.
 
-    ``model(token_ids, cache)`` returns ``(logits, cache)``, as a ``GPT`` in evaluation mode does.
-    It may be of another class, so do nothing with it but call it.
+    ``model(token_ids, cache)`` returns logits ``[batch, new, vocab]`` for the tokens that it is
+    fed, and a cache that covers them too. It may be a plain function: do nothing but call it.
 
     - Use the cache: feed the model no token twice. The first call has no cache, and each later one
       gets the cache that the call before it returned. All the rows go through together.
