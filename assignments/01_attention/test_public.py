@@ -23,10 +23,11 @@ def test_padding_at_the_end_is_masked(check, draw):
 
 @exercise("padding_mask")
 def test_another_pad_id(check, draw):
-    """The pad id need not be 0, and padding may be anywhere."""
+    """Any id may be the pad id, and padding may be anywhere, or fill a row."""
     token_ids, pad_id = draw.integers(0, 4, 2, 9), 2
     token_ids[0, :3] = torch.tensor([2, 0, 3])
     check.matches_reference(lambda impl: impl.padding_mask(token_ids, pad_id))
+    check.matches_reference(lambda impl: impl.padding_mask(torch.tensor([[-1, -1], [0, -1]]), -1))
 
 
 @exercise("padding_mask", weight=0.5, supporting=True)
@@ -67,10 +68,12 @@ def test_attention_with_a_mask(check, draw):
 
 @exercise("scaled_dot_product_attention")
 def test_a_query_with_no_allowed_key(check, draw):
-    """A query with no allowed key gets zero weights and a zero output."""
+    """A query with no allowed key gets zero weights and a zero output, even if it is alone."""
     mask = mixed_mask(draw, 2, 3, 5)
     mask[1, 2] = False
     check.matches_reference(attending(draw(2, 3, 8), draw(2, 5, 8), draw(2, 5, 6), mask), PAIR)
+    nothing = torch.tensor([[False]])
+    check.matches_reference(attending(draw(1, 8), draw(1, 8), draw(1, 6), nothing), PAIR)
 
 
 @exercise(ATTENTION)
@@ -163,9 +166,10 @@ def test_attention_leaves_its_arguments_alone(check, draw):
 
 @exercise("split_heads", weight=2)
 def test_each_head_takes_a_slice_of_every_token(check, draw):
-    """Each head takes its own slice of every token's features."""
+    """Each head takes its own slice of every token's features, in a batch of one too."""
     x, num_heads = draw(2, 5, 12), 3
     check.matches_reference(lambda impl: impl.split_heads(x, num_heads))
+    check.matches_reference(lambda impl: impl.split_heads(x[:1], num_heads))
 
 
 def splitting(x, num_heads):
@@ -302,6 +306,21 @@ def test_the_layer_leaves_its_arguments_alone(check, draw):
     check.unchanged(
         lambda impl: changed_arguments(impl.MultiHeadAttention(8, 2), **inputs, mask=mask)
     )
+
+
+@exercise("MultiHeadAttention", weight=0.5, supporting=True)
+def test_extreme_scores_in_the_heads(check, draw):
+    """The scores in a head may be as low as -10,000 or as high as 10,000."""
+    query, key, mask = extreme_scores()
+    query, key, value = query.repeat(1, 1, 2), key.repeat(1, 1, 2), draw(1, 4, 2)
+
+    def probe(impl):
+        layer = impl.MultiHeadAttention(2, 2)
+        for projection in layer.q_proj, layer.k_proj, layer.v_proj, layer.out_proj:
+            projection.load_state_dict({"weight": torch.eye(2), "bias": torch.zeros(2)})
+        return layer(query, key, value, mask)
+
+    check.matches_reference(probe, PAIR, atol=5e-3)
 
 
 @exercise("sinusoidal_positions", weight=3)

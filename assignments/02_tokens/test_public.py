@@ -169,6 +169,12 @@ def test_joining_leaves_its_argument_alone(check):
     check.unchanged(lambda impl: changed_arguments(impl.join_pieces, pieces=pieces))
 
 
+@exercise("join_pieces", weight=0.5)
+def test_hashes_anywhere(check):
+    """A # or ## that is not at the beginning of a piece is text."""
+    check.matches_reference(joining(["a##b", "c##", "d", "##e##f", "#g", "####", "##h#", "###i"]))
+
+
 @exercise("add_special_tokens", weight=1.5)
 @pytest.mark.parametrize("model", MODELS)
 def test_each_convention(check, draw, model):
@@ -392,6 +398,15 @@ def test_batching_leaves_its_arguments_alone(check, draw):
             )
         ]
     )
+
+
+@exercise("make_batch", weight=0.25)
+def test_a_vocabulary_with_no_unknown_token(check, draw):
+    """The vocabulary need hold nothing but the special tokens and those of the texts."""
+    firsts = texts(draw, 2, 1)
+    for model in MODELS:
+        special = [token for token in RESERVED[model] if token not in ("[UNK]", "<unk>")]
+        check.matches_reference(batching(model, numbered(draw, special), firsts), BATCH)
 
 
 @exercise("last_real_positions")

@@ -338,10 +338,11 @@ def test_a_decoder_layer_without_padding(check, draw):
 
 @exercise("DecoderLayer", weight=3)
 def test_a_decoder_layer_with_padding(check, draw):
-    """The source has a length of its own, and its masked positions are not attended to."""
+    """Each call's source has a length of its own, and its masked positions are not attended to."""
     x, memory, source_mask = draw(2, 4, 12), draw(2, 7, 12), mixed_mask(draw, 2, 7)
     layer = layer_of(draw, "DecoderLayer")
     check.matches_reference(lambda impl: layer(impl)(x, memory, source_mask))
+    check.matches_reference(in_turn(layer, (x, memory, source_mask), (x, -memory, source_mask)))
 
 
 @exercise("DecoderLayer", weight=1.5, supporting=True)
@@ -523,7 +524,7 @@ def test_each_label_moves_one_place(check, draw):
 def test_shift_manners(check, draw):
     """The dtype is kept, a slice of a wider tensor works, and the labels are not modified."""
     labels = draw.integers(2, 50, 3, 5)
-    check.matches_reference(lambda impl: impl.shift_right(labels.int()[:, :4], 1))
+    check.matches_reference(lambda impl: impl.shift_right(labels.int()[:, :4], 0))
     check.unchanged(lambda impl: changed_arguments(impl.shift_right, labels=labels, bos_id=1))
 
 

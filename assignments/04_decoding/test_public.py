@@ -26,6 +26,7 @@ from probes import (
     sampling,
     searching,
     steady,
+    together,
 )
 
 LONG_PROMPT = "abcde" * 220
@@ -73,6 +74,14 @@ def test_greedy_on_long_sequences(check, draw):
 def test_greedy_leaves_the_prompt_alone(check, draw):
     """The prompt is not modified."""
     check.unchanged(changing("greedy_decode", make_toy(draw), max_new_tokens=3))
+
+
+@exercise("greedy_decode", weight=3)
+def test_greedy_may_end_at_any_step(check, draw):
+    """The end token may come first, last, or not in time."""
+    for text, limit in (".ab", 3), ("abc.", 4), ("abc.", 3), ("aaaa.b", 20):
+        toy = make_toy(draw, script=leading_to(text))
+        check.matches_reference(greedily(toy, limit, toy.end_id), PAIR)
 
 
 @exercise("beam_search")
@@ -182,6 +191,24 @@ def test_beams_leave_the_prompt_alone(check, draw):
         check.unchanged(changing("beam_search", make_toy(draw), beam_width=width, max_new_tokens=3))
 
 
+TWO_LANES = {"": {"a": 0.52, "b": 0.48}}
+
+
+@exercise("beam_search", weight=0.5)
+def test_beams_on_long_sequences(check, draw):
+    """A prompt or a continuation may be long."""
+    check_beams(check, searching(make_toy(draw, FLAT, script=TWO_LANES), 2, LONG))
+    check_beams(check, searching(make_toy(draw, rugged(8), prompt=LONG_PROMPT), 2, 3))
+
+
+@exercise("beam_search", weight=0.5)
+def test_the_defaults_of_beam_search(check, draw):
+    """By default there is no end token and no penalty, and nothing is kept between calls."""
+    toys = [make_toy(draw, script=OVERTAKEN, end_id=end_id) for end_id in range(6)]
+    check.matches_reference(lambda impl: [impl.beam_search(t.model, t.prompt, 3, 3) for t in toys])
+    check.matches_reference(together(*(searching(toy, 2, 3) for toy in twins(draw))))
+
+
 @exercise("filter_logits")
 def test_temperature(check, draw):
     """The logits are divided by the temperature."""
@@ -192,6 +219,7 @@ def test_temperature(check, draw):
 def test_top_k(check, draw):
     """Top-k keeps each row's k likeliest tokens, in their places."""
     check.matches_reference(filtering(logits_of(draw, 4), top_k=draw.integer(2, 6)))
+    check.matches_reference(filtering(logits_of(draw, 4), top_k=1))
 
 
 @exercise("filter_logits", weight=2)
@@ -305,10 +333,11 @@ def test_sampling_uses_the_filters(check, draw):
 def test_the_seed_decides(check, draw):
     """The same seed repeats the tokens, and another seed gives others."""
     toy, seed = make_toy(draw, rotating([0.1] * 10)), draw.seed()
-    runs = [sampling(toy, each, 1, 20) for each in (seed, seed, seed + 1)]
-    first, again, other = check.run(lambda impl: [run(impl) for run in runs])
-    check.that(first == again, "two generators with the same seed gave different tokens")
-    check.that(first != other, "two generators with different seeds gave the same tokens")
+    for filters in {}, {"top_k": 9, "top_p": 0.95}:
+        runs = [sampling(toy, each, 1, 20, **filters) for each in (seed, seed, seed + 1)]
+        first, again, other = check.run(together(*runs))
+        check.that(first == again, "two generators with the same seed gave different tokens")
+        check.that(first != other, "two generators with different seeds gave the same tokens")
 
 
 @exercise("sample_decode", weight=3)

@@ -95,6 +95,18 @@ def test_an_empty_sentence(check, draw):
     match_each(check, [packing(a, b, limit) for (a, b), limit in cases], PACKED)
 
 
+@exercise("pack_pair", weight=0.5, supporting=True)
+def test_packing_never_modifies(check):
+    """The sentences are not modified, whether they fit or not."""
+
+    def probe(impl):
+        cases = [([5, 6], [7, 8]), ([5, 6, 7, 8, 9], [4]), ([4], [5, 6, 7, 8, 9])]
+        ids = {"cls_id": 1, "sep_id": 2, "max_length": 7}
+        return [n for a, b in cases for n in changed_arguments(impl.pack_pair, a=a, b=b, **ids)]
+
+    check.unchanged(probe)
+
+
 @exercise("mask_tokens", weight=3)
 def test_every_ordinary_token_can_be_selected(check, draw):
     """With select_prob=1, every ordinary token gets its label, and no special token does."""
@@ -314,6 +326,31 @@ def test_random_tokens_are_uniform(check, draw, case):
         chance += {mask_id: 0.8, original: 0.1}.get(token, 0)
         what = f"selected tokens, all {original} at first, ended as {token}"
         check.share((inputs == token).sum(), inputs.numel(), chance, what)
+
+
+@exercise("mask_tokens")
+def test_random_tokens_are_independent(check, draw):
+    """Each random token is a draw of its own."""
+    result = masking(check, draw, words(draw, 20, 500), 1.0, calls=2)
+    drawn = result.inputs.where(result.replaced, -1)
+    in_order = [call[call >= 0] for call in drawn]
+    fewest = min(map(len, in_order))
+    check.that(fewest > 100, f"only {fewest} of 10,000 selected tokens became a random token")
+    for (left, right), where in (
+        (drawn, "at one position in two calls"),
+        ((in_order[0][:fewest], in_order[1][:fewest]), "in the same turn of two calls"),
+        ((drawn[:, ::2], drawn[:, 1::2]), "in one column of two rows"),
+        (in_order[0][: fewest // 2 * 2].view(-1, 2).T, "one after the other"),
+    ):
+        both = (left >= 0) & (right >= 0)
+        what = f"pairs of random tokens {where} were equal"
+        check.share((left == right)[both].sum(), both.sum(), (0, 0.0011), what)
+    seen, missing = len(in_order[0].unique()), 0.999 ** len(in_order[0])
+    chance = (max(missing - 0.005, 0), missing + 0.005)
+    check.share(1000 - seen, 1000, chance, "the ids were never drawn in a call")
+    rows = [row[row >= 0] for row in drawn.flatten(0, 1)]
+    repeats = sum(len(row.unique()) < len(row) for row in rows)  # about 50 draws from 1,000 ids
+    check.share(repeats, len(rows), (0.69, 0.72), "rows hold some random token twice")
 
 
 @exercise("make_nsp_pairs", weight=2)

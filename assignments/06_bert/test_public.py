@@ -13,6 +13,7 @@ from probes import (
     RATE,
     VOCAB,
     WIDTH,
+    answering,
     build,
     calling,
     classifier_in_training,
@@ -41,9 +42,10 @@ def test_three_embeddings_are_added(check, draw):
 
 @exercise("Embeddings")
 def test_a_single_text(check, draw):
-    """Without segment ids, every token is in segment 0."""
+    """Without segment ids, every token is in segment 0. A batch may have one row."""
     token_ids, _, _ = pairs(draw)
-    check.matches_reference(lambda impl: build(impl, draw, "Embeddings")(token_ids))
+    check.matches_reference(calling(draw, "Embeddings", token_ids))
+    check.matches_reference(calling(draw, "Embeddings", token_ids[:1]))
 
 
 @exercise("Embeddings", weight=2)
@@ -369,9 +371,9 @@ def test_the_stack_follows_the_device(check, draw):
 
 @exercise("Pooler", weight=2)
 def test_the_first_token_is_pooled(check, draw):
-    """Each row's first vector passes through the dense layer and tanh."""
-    hidden = draw(3, 7, WIDTH)
-    check.matches_reference(lambda impl: build(impl, draw, "Pooler")(hidden))
+    """Each row's first vector passes through the dense layer and tanh, in a batch of one too."""
+    for hidden in draw(3, 7, WIDTH), draw(1, 7, WIDTH):
+        check.matches_reference(calling(draw, "Pooler", hidden))
 
 
 @exercise("Pooler")
@@ -445,8 +447,8 @@ def test_head_calls_stand_alone(check, draw):
 @exercise("NextSentenceHead", weight=2)
 def test_two_logits_and_a_probability(check, draw):
     """Each pair gets two logits from its pooled vector, and the probability of IsNext."""
-    hidden = draw(3, 7, WIDTH)
-    check.matches_reference(lambda impl: build(impl, draw, "NextSentenceHead")(hidden), PAIR)
+    for hidden in draw(3, 7, WIDTH), draw(1, 7, WIDTH):
+        check.matches_reference(calling(draw, "NextSentenceHead", hidden), PAIR)
 
 
 @exercise("NextSentenceHead", weight=0.5)
@@ -506,6 +508,7 @@ def test_fine_tuning_reaches_the_encoder(check, draw):
     """Gradients reach the encoder as well as the head."""
     probe = gradients_of(draw, "Classifier", *pairs(draw), num_layers=1)
     check.matches_reference(probe, rtol=1e-3, atol=1e-3)
+    demand_gradients_in_training(check, draw, "Classifier", *pairs(draw))
 
 
 @exercise("Classifier", weight=2)
@@ -564,6 +567,8 @@ def test_start_and_end_are_chosen_together(check):
     demand_answer(check, {9: 5, 5: 4}, {6: 5, 10: 1})
     demand_answer(check, {8: 5, 5: 1}, {6: 5, 9: 4})
     demand_answer(check, {9: 9, 5: 4}, {6: 4, 10: 0.5})
+    tied = check.run(answering({4: 1, 9: 1}, {5: 1, 10: 1}))
+    check.that(tied in ([4, 5], [9, 10]), f"the result is {tuple(tied)}; (4, 5) and (9, 10) tie")
 
 
 @exercise("best_span")
@@ -585,6 +590,8 @@ def test_no_answer(check):
     """[CLS] wins when its two logits add up to more than any span's, and only then."""
     demand_answer(check, {0: 2, 5: 3}, {0: 5, 7: 3})
     demand_answer(check, {0: 5, 5: 3}, {0: -1, 7: 3}, max_tokens=9)
+    demand_answer(check, {0: 1, 5: 1}, {0: 1, 7: 1.0001})
+    demand_answer(check, {0: 1, 5: 1}, {0: 1.0001, 7: 1})
 
 
 @exercise("best_span", weight=0.5)

@@ -58,8 +58,9 @@ def test_several_new_tokens(check, draw):
 
 @exercise("CausalSelfAttention", weight=2)
 def test_attention_without_a_cache(check, draw):
-    """Without a cache, each token attends to those up to itself, and a cache is begun."""
-    check.matches_reference(through_attention(draw, draw(2, 5, 12)), OUTPUT)
+    """With no cache or an empty one, a token attends to those up to itself, and all are cached."""
+    for cache in None, drawn_cache(draw, 0):
+        check.matches_reference(through_attention(draw, draw(2, 5, 12), cache), OUTPUT)
 
 
 @exercise("CausalSelfAttention", weight=2)

@@ -200,6 +200,15 @@ def test_encoding_leaves_the_notes_alone(check):
     check.unchanged(lambda impl: changed_arguments(impl.encode_notes, notes=as_notes(impl, notes)))
 
 
+@exercise("encode_notes")
+def test_bins_and_not_distances(check, draw):
+    """Velocities 1 apart may lie in two bins, also on one tick, and bin 0 is like any other."""
+    velocities = [79, 80, 20, 83, 3, 1, 4, 127, 124, 31, 123, 2]
+    pitches = some_pitches(draw, len(velocities))
+    notes = zip(pitches, velocities, strict=True)
+    same_events(check, encoding([(pitch, 0.0, 0.5, velocity) for pitch, velocity in notes]))
+
+
 @exercise("decode_events")
 def test_one_note_is_heard(check, draw):
     """A note has its pitch, its times in seconds, and the velocity in the middle of its bin."""
@@ -534,3 +543,22 @@ def test_masking_leaves_the_events_alone(check, draw):
     """The list of events is not modified."""
     for events in (phrase(draw), [*phrase(draw), END, PAD]):
         check.unchanged(lambda impl, e=events: changed_arguments(impl.allowed_events, events=e))
+
+
+@exercise("allowed_events", weight=2)
+def test_the_edges_of_the_mask(check):
+    """The lowest and the highest id of each kind follow the same rules as the rest."""
+    for events in (
+        [loudness(0), on(0), shift(1)],
+        [loudness(31), on(127), shift(100)],
+        [loudness(0), on(0), on(127), shift(100), off(0)],
+        [loudness(31), on(0), on(127), shift(1), off(127), off(0)],
+        [loudness(5), *map(on, range(128)), shift(50), off(64)],
+    ):
+        same_mask(check, events)
+
+
+@exercise("allowed_events", weight=0.5)
+def test_silence_before_any_velocity(check):
+    """Time may pass before the first velocity, and still no key may go down."""
+    same_mask(check, [shift(100), shift(3)], velocities=True)

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from test_public import ATTENTION, extreme_scores, merging, splitting
+from test_public import ATTENTION, merging, splitting
 
 from headwork.checks import exercise
 
@@ -143,21 +143,6 @@ def test_two_inputs_may_be_one_tensor(check, draw):
     x, other = draw(12, 5, 2).permute(2, 1, 0), draw(5, 2, 12).transpose(0, 1)
     for inputs in (x, x, other), (x, other, x), (other, x, x):
         check.matches_reference(through_layer(draw, 3, *inputs), PAIR)
-
-
-@exercise("MultiHeadAttention", weight=0.5, supporting=True)
-def test_extreme_scores_in_the_heads(check, draw):
-    """The scores in a head may be as low as -10,000 or as high as 10,000."""
-    query, key, mask = extreme_scores()
-    query, key, value = query.repeat(1, 1, 2), key.repeat(1, 1, 2), draw(1, 4, 2)
-
-    def probe(impl):
-        layer = impl.MultiHeadAttention(2, 2)
-        for projection in layer.q_proj, layer.k_proj, layer.v_proj, layer.out_proj:
-            projection.load_state_dict({"weight": torch.eye(2), "bias": torch.zeros(2)})
-        return layer(query, key, value, mask)
-
-    check.matches_reference(probe, PAIR, atol=5e-3)
 
 
 @exercise("MultiHeadAttention", weight=0.5)

@@ -103,12 +103,6 @@ def test_a_long_text_of_pieces(check, draw):
     check.matches_reference(joining(pieces))
 
 
-@exercise("join_pieces", weight=0.5)
-def test_hashes_anywhere(check):
-    """A # or ## that is not at the beginning of a piece is text."""
-    check.matches_reference(joining(["a##b", "c##", "d", "##e##f", "#g", "####", "##h#", "###i"]))
-
-
 @exercise("join_pieces", weight=0.25)
 def test_each_joining_stands_alone(check, draw):
     """A result is not changed by the call that follows it."""
@@ -210,15 +204,6 @@ def test_empty_and_long_texts_in_a_batch(check, draw):
         check.matches_reference(batching(model, vocab, firsts, seconds), BATCH)
         check.matches_reference(batching(model, vocab, [[]], [[]]), BATCH)
         check.matches_reference(batching(model, vocab, [long_text(draw, 1_100), []]), BATCH)
-
-
-@exercise("make_batch", weight=0.25)
-def test_a_vocabulary_with_no_unknown_token(check, draw):
-    """The vocabulary need hold nothing but the special tokens and those of the texts."""
-    firsts = texts(draw, 2, 1)
-    for model in MODELS:
-        special = [token for token in RESERVED[model] if token not in ("[UNK]", "<unk>")]
-        check.matches_reference(batching(model, numbered(draw, special), firsts), BATCH)
 
 
 @exercise("make_batch", weight=0.25)

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 import torch
-from test_public import FLAT, LONG, LONG_PROMPT, single_token, twins
+from test_public import LONG, LONG_PROMPT, single_token, twins
 
 from headwork.checks import exercise
 
@@ -33,7 +33,6 @@ from probes import (
     together,
 )
 
-TWO_LANES = {"": {"a": 0.52, "b": 0.48}}
 # The two likeliest tokens have the same chance at every step, and the rest are far behind.
 TIED = rotating([0.4, 0.4, 0.1, 0.1])
 
@@ -44,14 +43,6 @@ def test_greedy_on_other_models(check, draw):
     for vocab, prompt, limit in (9, "d", 12), (2, "aaaaaa", 3), (20, "ab", 4), (5, "c", 1):
         toy = make_toy(draw, rugged(8, vocab), prompt=prompt)
         check.matches_reference(greedily(toy, limit), PAIR)
-
-
-@exercise("greedy_decode", weight=3)
-def test_greedy_may_end_at_any_step(check, draw):
-    """The end token may come first, last, or not in time."""
-    for text, limit in (".ab", 3), ("abc.", 4), ("abc.", 3), ("aaaa.b", 20):
-        toy = make_toy(draw, script=leading_to(text))
-        check.matches_reference(greedily(toy, limit, toy.end_id), PAIR)
 
 
 @exercise("greedy_decode", weight=0.5)
@@ -136,21 +127,6 @@ def test_tied_candidates(check, draw):
     check.that(len(set(texts)) == 3, "the same sequence is returned twice")
     for tokens, score in beams:
         check.equal(score, log_chance(toy, tokens), "a score")
-
-
-@exercise("beam_search", weight=0.5)
-def test_beams_on_long_sequences(check, draw):
-    """A prompt or a continuation may be long."""
-    check_beams(check, searching(make_toy(draw, FLAT, script=TWO_LANES), 2, LONG))
-    check_beams(check, searching(make_toy(draw, rugged(8), prompt=LONG_PROMPT), 2, 3))
-
-
-@exercise("beam_search", weight=0.5)
-def test_the_defaults_of_beam_search(check, draw):
-    """By default there is no end token and no penalty, and nothing is kept between calls."""
-    toys = [make_toy(draw, script=OVERTAKEN, end_id=end_id) for end_id in range(6)]
-    check.matches_reference(lambda impl: [impl.beam_search(t.model, t.prompt, 3, 3) for t in toys])
-    check.matches_reference(together(*(searching(toy, 2, 3) for toy in twins(draw))))
 
 
 @exercise("filter_logits", weight=1.5)

@@ -4,7 +4,7 @@ import itertools
 
 from test_public import check_no_echo, match_each
 
-from headwork.checks import changed_arguments, exercise
+from headwork.checks import exercise
 
 from probes import (
     CORRUPTED,
@@ -41,18 +41,6 @@ def test_long_sentences(check, draw):
     match_each(check, [packing(*case) for case in cases], PACKED)
 
 
-@exercise("pack_pair", weight=0.5, supporting=True)
-def test_packing_never_modifies(check):
-    """The sentences are not modified, whether they fit or not."""
-
-    def probe(impl):
-        cases = [([5, 6], [7, 8]), ([5, 6, 7, 8, 9], [4]), ([4], [5, 6, 7, 8, 9])]
-        ids = {"cls_id": 1, "sep_id": 2, "max_length": 7}
-        return [n for a, b in cases for n in changed_arguments(impl.pack_pair, a=a, b=b, **ids)]
-
-    check.unchanged(probe)
-
-
 @exercise("mask_tokens", weight=5)
 def test_the_split_holds_in_short_rows(check, draw):
     """The shares of 80%, 10% and 10% hold in short padded rows, where few tokens are selected."""
@@ -85,31 +73,6 @@ def test_calls_never_repeat(check, draw):
     different = len({row.numpy().tobytes() for row in selected})
     # One repeat is forgiven: a private generator, seeded from the given one, may keep only 32 bits.
     check.that(different >= 149, f"150 calls gave only {different} different selections")
-
-
-@exercise("mask_tokens")
-def test_random_tokens_are_independent(check, draw):
-    """Each random token is a draw of its own."""
-    result = masking(check, draw, words(draw, 20, 500), 1.0, calls=2)
-    drawn = result.inputs.where(result.replaced, -1)
-    in_order = [call[call >= 0] for call in drawn]
-    fewest = min(map(len, in_order))
-    check.that(fewest > 100, f"only {fewest} of 10,000 selected tokens became a random token")
-    for (left, right), where in (
-        (drawn, "at one position in two calls"),
-        ((in_order[0][:fewest], in_order[1][:fewest]), "in the same turn of two calls"),
-        ((drawn[:, ::2], drawn[:, 1::2]), "in one column of two rows"),
-        (in_order[0][: fewest // 2 * 2].view(-1, 2).T, "one after the other"),
-    ):
-        both = (left >= 0) & (right >= 0)
-        what = f"pairs of random tokens {where} were equal"
-        check.share((left == right)[both].sum(), both.sum(), (0, 0.0011), what)
-    seen, missing = len(in_order[0].unique()), 0.999 ** len(in_order[0])
-    chance = (max(missing - 0.005, 0), missing + 0.005)
-    check.share(1000 - seen, 1000, chance, "the ids were never drawn in a call")
-    rows = [row[row >= 0] for row in drawn.flatten(0, 1)]
-    repeats = sum(len(row.unique()) < len(row) for row in rows)  # about 50 draws from 1,000 ids
-    check.share(repeats, len(rows), (0.69, 0.72), "rows hold some random token twice")
 
 
 @exercise("mask_tokens", weight=0.5)

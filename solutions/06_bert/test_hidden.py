@@ -1,7 +1,7 @@
 """Hidden tests: more inputs, and no rule that the docstrings do not state."""
 
 import pytest
-from test_public import demand_gradients_in_training, random_question
+from test_public import random_question
 
 from headwork.checks import exercise
 
@@ -78,7 +78,6 @@ def test_fine_tuning_reaches_every_layer(check, draw):
     """Gradients reach every layer of a deeper encoder."""
     probe = gradients_of(draw, "Classifier", *pairs(draw, 2, 5), num_layers=2, dropout=0.1)
     check.matches_reference(probe, rtol=2e-3, atol=2e-3)
-    demand_gradients_in_training(check, draw, "Classifier", *pairs(draw))
 
 
 def demand_best_spans(check, questions):

@@ -59,15 +59,6 @@ def test_times_close_to_halfway(check, draw):
     same_events(check, encoding([(30, 0.0, 0.05, 100), *notes]))
 
 
-@exercise("encode_notes")
-def test_bins_and_not_distances(check, draw):
-    """Velocities 1 apart may lie in two bins, also on one tick, and bin 0 is like any other."""
-    velocities = [79, 80, 20, 83, 3, 1, 4, 127, 124, 31, 123, 2]
-    pitches = some_pitches(draw, len(velocities))
-    notes = zip(pitches, velocities, strict=True)
-    same_events(check, encoding([(pitch, 0.0, 0.5, velocity) for pitch, velocity in notes]))
-
-
 @exercise("encode_notes", weight=0.5)
 def test_the_whole_keyboard(check):
     """Every pitch from 0 to 127 may sound, even all at once and again on each tick."""
@@ -167,22 +158,3 @@ def test_a_key_held_for_a_long_time(check, draw):
     events = [loudness(20), on(held), *melody * 90]
     same_mask(check, events)
     same_mask(check, [*events, off(held), shift(3)])
-
-
-@exercise("allowed_events", weight=2)
-def test_the_edges_of_the_mask(check):
-    """The lowest and the highest id of each kind follow the same rules as the rest."""
-    for events in (
-        [loudness(0), on(0), shift(1)],
-        [loudness(31), on(127), shift(100)],
-        [loudness(0), on(0), on(127), shift(100), off(0)],
-        [loudness(31), on(0), on(127), shift(1), off(127), off(0)],
-        [loudness(5), *map(on, range(128)), shift(50), off(64)],
-    ):
-        same_mask(check, events)
-
-
-@exercise("allowed_events", weight=0.5)
-def test_silence_before_any_velocity(check):
-    """Time may pass before the first velocity, and still no key may go down."""
-    same_mask(check, [shift(100), shift(3)], velocities=True)
