@@ -13,6 +13,7 @@ from headwork.audit.structure import structural_problems
 from headwork.course import Assignment, Course, Library, load_library
 from headwork.errors import UserError
 from headwork.files import read_text
+from headwork.grading.allowances import Fault
 from headwork.grading.grader import Grader
 from headwork.grading.pool import Pool
 from headwork.release.leaks import leaks
@@ -38,6 +39,7 @@ class Audit:
     bounds: int = 0
     seeds: int = 0
     restyled: int = 0  # of the breaches: known mistakes in another style
+    small_faults: dict[str, list[float]] = field(default_factory=dict)  # the shares that they cost
 
 
 def audit(
@@ -65,6 +67,8 @@ def audit(
         run.read_files(course)
         run.grade_whole_files()
         run.grade_wrong_versions()
+        if assignment.manifest.slip_credit is not None:
+            run.grade_small_faults()
         if mutants:
             run.grade_mutants()
         run.try_seeds(seeds)
@@ -124,6 +128,14 @@ class _Run:
         ):
             self.report.problems += problems
             self.wrong += [version] if version.killers else []
+
+    def grade_small_faults(self) -> None:
+        jobs = [(name, fault) for name in self.names for fault in Fault]
+        outcomes = self._stage("small faults", trials.try_small_fault, jobs)
+        for (_, fault), (lost, problems) in zip(jobs, outcomes, strict=True):
+            self.report.problems += problems
+            if lost:
+                self.report.small_faults.setdefault(fault.words, []).append(lost)
 
     def grade_mutants(self) -> None:
         report, equivalent = self.report, dict(self.library.equivalent)

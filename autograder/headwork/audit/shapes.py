@@ -1,13 +1,24 @@
-"""An answer of merely the right shape: the solution, with every value it returns blanked."""
+"""Versions of the solution that are spoilt from outside: blanked, or given one small fault."""
 
 import ast
 import inspect
+from collections.abc import Callable
 from typing import Any
 
 from headwork.course import Solution
+from headwork.grading.allowances import Fault
 
 
 def shape_only(solution: Solution, fill: int) -> str:
+    """An answer of merely the right shape."""
+    return _wrapped(solution, _blanked, fill)
+
+
+def with_small_fault(solution: Solution, exercise: str, fault: Fault) -> str:
+    return _wrapped(solution, _faulty, fault.name, exercise)
+
+
+def _wrapped(solution: Solution, wrapper: Callable[..., Any], how: object, only: str = "") -> str:
     functions = []
     for region in solution.regions:
         definition = next(
@@ -17,13 +28,16 @@ def shape_only(solution: Solution, fill: int) -> str:
         begun = [
             m for m in methods if isinstance(m, ast.FunctionDef) and m.lineno <= region.lines[0]
         ]
-        functions.append(f"{region.exercise}.{begun[-1].name}" if begun else region.exercise)
-    wrapped = [f"{name} = _blanked({name}, {fill})" for name in dict.fromkeys(functions)]
-    return "\n".join([solution.source, inspect.getsource(_blanked), *wrapped])
+        if only in ("", region.exercise):
+            functions.append(f"{region.exercise}.{begun[-1].name}" if begun else region.exercise)
+    lines = [f"{name} = {wrapper.__name__}({name}, {how!r})" for name in dict.fromkeys(functions)]
+    return "\n".join([solution.source, inspect.getsource(wrapper), *lines])
+
+
+# These two run inside the generated submission, so they import what they need.
 
 
 def _blanked(function: Any, fill: int) -> Any:
-    """This runs inside the generated submission, so it imports what it needs."""
     import copy
     import dataclasses
 
@@ -45,3 +59,37 @@ def _blanked(function: Any, fill: int) -> Any:
         return value
 
     return lambda *args, **kwargs: blank(function(*args, **kwargs))
+
+
+def _faulty(function: Any, fault: str) -> Any:
+    import copy
+
+    import torch
+
+    def spoil(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return getattr(value, "_make", tuple)(map(spoil, value))
+        if not isinstance(value, torch.Tensor):
+            return value
+        if fault == "PRECISION":
+            return value * 1.002 if value.is_floating_point() else value
+        return value if value.is_floating_point() else value.float()
+
+    def modifying(*args: Any, **kwargs: Any) -> Any:
+        """It uses up its first argument of plain data, once the result is worked out."""
+        given = [*args, *kwargs.values()]
+        first = next((a for a in given if isinstance(a, list | torch.Tensor)), None)
+        if isinstance(first, torch.Tensor) and first.is_floating_point():
+            first = None  # autograd would refuse, which is another fault
+
+        def own(argument: Any) -> Any:
+            return copy.deepcopy(argument) if argument is first else argument
+
+        result = function(*map(own, args), **{name: own(a) for name, a in kwargs.items()})
+        if isinstance(first, list):
+            first.reverse()
+        elif first is not None and 0 not in first.stride():
+            first.copy_(first.flip(list(range(first.dim()))))
+        return result
+
+    return modifying if fault == "ARGUMENT" else lambda *a, **k: spoil(function(*a, **k))

@@ -4,8 +4,10 @@ import contextlib
 from dataclasses import dataclass, replace
 
 from headwork.audit.mutants import Mutant
+from headwork.audit.shapes import with_small_fault
 from headwork.checks.bounds import FALSE_ALARM, PER_ASSIGNMENT
 from headwork.course import Breach, Mistake
+from headwork.grading.allowances import Fault
 from headwork.grading.examiner import Finding
 from headwork.grading.grader import Grader
 from headwork.grading.sitting import Sitting
@@ -18,6 +20,7 @@ from headwork.sandbox.probes import reference_module, run_packed
 from headwork.sandbox.runners import Loading
 
 CORE_COST = 1 / 3
+LEEWAY = 0.1  # of an exercise, between what a small fault costs there and what it is meant to
 
 
 @dataclass(frozen=True)
@@ -91,12 +94,26 @@ def try_mistake(grader: Grader, job: tuple[Mistake, list[str]]) -> tuple[list[st
     own = result.exercise(mistake.exercise)
     problems = [f"{name}: {note}" for note in result.notes]
     problems += [f"{name} also {_fails(e)}" for e in result.exercises if e != own and not e.passed]
-    lost = 1 - own.score / own.max_score
+    lost = 1 - sum(test.score for test in own.tests) / own.max_score  # before any partial credit
     if not own.passed and own.mistake != mistake.name:
         problems.append(f"{name} is diagnosed as {own.mistake!r}")
     if not own.passed and not mistake.edge_case and lost < CORE_COST - 1e-3:
         problems.append(f"{name} costs {lost:.0%}; a core misconception must cost a third")
     return _caught(wrong, [(t.name, t.status, t.evidence) for t in own.failures], problems)
+
+
+def try_small_fault(grader: Grader, job: tuple[str, Fault]) -> tuple[float, list[str]]:
+    """The share that it costs, which is nothing where the fault does not apply."""
+    exercise, fault = job
+    wrong = version(grader, "", with_small_fault(grader.assignment.solution, exercise, fault))
+    [own] = grader.grade(Work(wrong.program), wrong.name, only=[exercise]).exercises
+    lost = 1 - own.score / own.max_score
+    if lost <= fault.cost + LEEWAY:
+        return lost, []
+    return lost, [
+        f"{fault.words} alone costs {lost:.0%} of {exercise}, and {fault.cost:.0%} elsewhere; "
+        f"let its tests return the function's result as it is"
+    ]
 
 
 def try_breach(grader: Grader, breach: Breach) -> tuple[list[str], Version]:
