@@ -6,7 +6,7 @@ from collections import Counter
 import torch
 from torch import nn
 
-from headwork.checks import attempt, changed_arguments, gradients, telltale
+from headwork.checks import gradients, telltale
 
 RATE = 0.3  # of dropout
 
@@ -315,42 +315,6 @@ def check_translations(check, translations, max_new_tokens, **options):
 # a result that can be recognised, and not a crash.
 
 
-@telltale("LayerNorm")
-def tiny_eps(draw):
-    x, norm = draw(2, 3, 5, scale=3) + 1, builder(draw, "LayerNorm", 5)
-    return lambda impl: norm(impl)(x)
-
-
-@telltale("LayerNorm")
-def large_eps(draw):
-    x, norm = draw(2, 3, 5) + 1, builder(draw, "LayerNorm", 5, 0.5)
-    return lambda impl: norm(impl)(x)
-
-
-@telltale("LayerNorm")
-def alone_and_in_a_batch(draw):
-    x, norm = draw(2, 3, 5), builder(draw, "LayerNorm", 5)
-    return lambda impl: (norm(impl)(x[0, 0]), attempt(lambda: norm(impl)(x)))
-
-
-@telltale("FeedForward")
-def a_few_tokens(draw):
-    x, net = draw(2, 3, 5), builder(draw, "FeedForward", 5, 9)
-    return lambda impl: net(impl)(x)
-
-
-@telltale("InputEmbedding")
-def square_batch(draw):
-    ids, embed = draw.integers(0, 6, 4, 4), builder(draw, "InputEmbedding", 6, 10, 7, 0.0)
-    return lambda impl: embed(impl)(ids)
-
-
-@telltale("InputEmbedding")
-def square_and_oblong(draw):
-    ids, embed = draw.integers(0, 6, 4, 4), builder(draw, "InputEmbedding", 6, 10, 7, 0.0)
-    return lambda impl: (embed(impl)(ids), attempt(lambda: embed(impl)(ids[:3])))
-
-
 def varies(outputs):
     return bool((outputs[0] - outputs[1]).abs().max() > 1e-3)
 
@@ -392,44 +356,9 @@ def layer_dropout(draw, name, count):
     return probe
 
 
-def overwriting(draw, name):
-    x, mask, build = draw(2, 5, 12), mixed_mask(draw, 2, 5), layer_of(draw, name, 0.0)
-    memory = [draw(2, 5, 12)] if name == "DecoderLayer" else []
-
-    def probe(impl):
-        changed = changed_arguments(lambda x: build(impl)(x, *memory, mask), x=x)
-        return {"overwritten": bool(changed)}
-
-    return probe
-
-
-@telltale("EncoderLayer")
-def encoder_unmasked(draw):
-    x, layer = draw(2, 5, 12), layer_of(draw, "EncoderLayer", 0.0)
-    return lambda impl: layer(impl)(x, torch.ones(2, 5, dtype=torch.bool))
-
-
-@telltale("EncoderLayer")
-def encoder_masked(draw):
-    x, mask, layer = draw(2, 5, 12), mixed_mask(draw, 2, 5), layer_of(draw, "EncoderLayer", 0.0)
-    return lambda impl: layer(impl)(x, mask)
-
-
 @telltale("EncoderLayer")
 def encoder_dropout(draw):
     return layer_dropout(draw, "EncoderLayer", 2)
-
-
-@telltale("EncoderLayer")
-def encoder_input(draw):
-    return overwriting(draw, "EncoderLayer")
-
-
-@telltale("DecoderLayer")
-def decoder_masked(draw):
-    x, memory, layer = draw(2, 5, 12), draw(2, 5, 12), layer_of(draw, "DecoderLayer", 0.0)
-    mask = torch.tensor([[True, True, False, True, False], [True, False, True, True, True]])
-    return lambda impl: layer(impl)(x, memory, mask)
 
 
 @telltale("DecoderLayer")
@@ -437,131 +366,8 @@ def decoder_dropout(draw):
     return layer_dropout(draw, "DecoderLayer", 3)
 
 
-@telltale("DecoderLayer")
-def decoder_input(draw):
-    return overwriting(draw, "DecoderLayer")
-
-
-@telltale("Generator")
-def a_few_vectors(draw):
-    x, head = draw(2, 3, 5), builder(draw, "Generator", 5, 7)
-    return lambda impl: head(impl)(x)
-
-
-@telltale("Generator")
-def huge_scores(draw):
-    x, head = draw(2, 3, 5), builder(draw, "Generator", 5, 7)
-
-    def probe(impl):
-        huge = head(impl)(x * 2000)
-        finite = bool(huge.isfinite().all())
-        return {
-            "ordinary": head(impl)(x),
-            "finite": finite,
-            "floored": finite and bool(huge.min() > -200),
-        }
-
-    return probe
-
-
-@telltale("Transformer")
-def encoding(draw):
-    source, model = padded(draw, 11, (5, 3)), model_of(draw, layers=3, rate=0.0)
-    return lambda impl: model(impl).encode(source)
-
-
-@telltale("Transformer")
-def decoding(draw):
-    target, memory, mask = draw.integers(1, 11, 2, 5), draw(2, 5, 12), mixed_mask(draw, 2, 5)
-    model = model_of(draw, layers=3, rate=0.0)
-    return lambda impl: model(impl).decode(target, memory, mask)
-
-
-@telltale("Transformer")
-def another_pad_id(draw):
-    source, model = torch.tensor([[0, 5, 3, 3], [4, 0, 6, 3]]), model_of(draw, 3, rate=0.0)
-    return lambda impl: model(impl).encode(source)[1]
-
-
-@telltale("shift_right")
-def two_rows(draw):
-    return lambda impl: impl.shift_right(torch.tensor([[5, 6, 7, 2], [8, 2, 0, 0]]), 3)
-
-
-@telltale("smoothed_loss")
-def no_padding(draw):
-    return loss_of(draw, padded(draw, 7, (4, 4, 4)), 0, 0.3)
-
-
-@telltale("smoothed_loss")
-def uneven_rows(draw):
-    return loss_of(draw, padded(draw, 7, (5, 2, 3)), 0, 0.3)
-
-
-@telltale("smoothed_loss")
-def zero_is_a_word(draw):
-    return loss_of(draw, torch.tensor([[0, 5, 3, 3], [4, 0, 6, 3]]), 3, 0.3)
-
-
-@telltale("smoothed_loss")
-def gradient_flows(draw):
-    labels = padded(draw, 7, (3, 2))
-    log_probs = predictions(draw, labels).log_softmax(-1)
-
-    def probe(impl):
-        loss = impl.smoothed_loss(log_probs.requires_grad_(), labels, 0, 0.3)
-        return {"flows": getattr(loss, "requires_grad", False)}
-
-    return probe
-
-
-@telltale("train_step")
-def one_step(draw):
-    return stepping(draw, width=4)
-
-
-@telltale("train_step")
-def two_steps(draw):
-    return stepping(draw, steps=2)
-
-
-@telltale("train_step")
 def old_gradients(draw):
     return stepping(draw, old_gradients=True)
-
-
-@telltale("train_step")
-def after_evaluation(draw):
-    return stepping(draw, training=False)
-
-
-@telltale("train_step")
-def other_specials(draw):
-    return stepping(draw, pad_id=3, bos_id=5)
-
-
-def result_of(probe):
-    return lambda impl: attempt(lambda: probe(impl)[0])
-
-
-@telltale("translate")
-def one_row(draw):
-    return result_of(translating([[7, 5, 9]], 6))
-
-
-@telltale("translate")
-def three_rows(draw):
-    return result_of(translating([[7, 5, 9], [6], [8, 6, 5, 9, 7, 11]], 12))
-
-
-@telltale("translate")
-def at_the_limit(draw):
-    return result_of(translating([[7, 5, 9, 6, 8, 11]], 3))
-
-
-@telltale("translate")
-def special_words(draw):
-    return result_of(translating([[7, PAD, 9, BOS, 8]], 9))
 
 
 @telltale("translate")

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from headwork.checks import attempt, changed_arguments, gradients, telltale
+from headwork.checks import attempt, gradients, telltale
 from headwork.checks.compare import describe
 
 PACKED = ("token_ids", "segment_ids")
@@ -208,34 +208,6 @@ def pairing(check, draw, sizes, calls, documents=None):
 # Telltales are plain on purpose. Those of the random functions return measured figures.
 
 
-@telltale("pack_pair")
-def a_pair_that_fits(draw):
-    return packing([5, 6, 7], [8, 9], 12)
-
-
-@telltale("pack_pair")
-def pairs_that_are_too_long(draw):
-    a, b = list(range(10, 19)), list(range(20, 29))
-    probes = [packing(a, b[:2], 9), packing(a[:2], b, 9), packing(a[:8], b[:7], 11)]
-    return lambda impl: [probe(impl) for probe in probes]
-
-
-@telltale("pack_pair")
-def a_tie(draw):
-    probes = [packing([5, 6, 7], [8, 9, 4], limit) for limit in (8, 7, 6)]
-    return lambda impl: [probe(impl) for probe in probes]
-
-
-@telltale("pack_pair")
-def the_callers_sentences(draw):
-    def probe(impl):
-        a, b = [5, 6, 7, 8], [9, 10, 11, 12]
-        impl.pack_pair(a, b, 1, 2, 7)
-        return a, b
-
-    return probe
-
-
 def share(flags):
     return flags.float().mean().item()
 
@@ -386,59 +358,3 @@ def twin_documents(draw):
         return {"unlike": from_a_twin(text, longer), "alike": from_a_twin(text, twin)}
 
     return probe
-
-
-@telltale("pretraining_loss")
-def uneven_rows(draw):
-    return losses(**predictions(draw, [1, 5, 2]))
-
-
-@telltale("pretraining_loss")
-def as_many_positions_as_words(draw):
-    return losses(**predictions(draw, [1, 5, 2], length=7, vocab=7))
-
-
-@telltale("pretraining_loss")
-def a_label_of_zero(draw):
-    arguments = predictions(draw, [1, 5, 2])
-    arguments["mlm_labels"][1, :3] = 0
-    return losses(**arguments)
-
-
-@telltale("pretraining_loss")
-def nothing_selected(draw):
-    plain, empty = losses(**predictions(draw, [1, 5, 2])), losses(**predictions(draw, [0, 0]))
-    return lambda impl: (plain(impl), empty(impl))
-
-
-@telltale("pretraining_loss")
-def large_logits(draw):
-    plain = losses(**predictions(draw, [1, 5, 2]))
-    logits = torch.tensor([[900.0, -900.0]])
-    large = losses(logits[None], torch.tensor([[1]]), logits, torch.tensor([1]))
-    return lambda impl: (plain(impl), bool(sum(large(impl)).isfinite()))
-
-
-@telltale("pretraining_loss")
-def flowing_gradients(draw):
-    arguments = predictions(draw, [1, 5, 2])
-    values, flows = losses(**arguments), loss_gradients(**arguments)
-    return lambda impl: (values(impl), all(bool(each.any()) for each in flows(impl).values()))
-
-
-@telltale("corrupt_spans")
-def two_spans(draw):
-    return corrupting(list(range(10, 22)), [(1, 4), (6, 8)])
-
-
-@telltale("corrupt_spans")
-def no_spans(draw):
-    plain, empty = two_spans(draw), corrupting([10, 11, 12], [])
-    return lambda impl: (plain(impl), empty(impl)[1][:1] == [999])
-
-
-@telltale("corrupt_spans")
-def the_callers_text(draw):
-    return lambda impl: changed_arguments(
-        impl.corrupt_spans, token_ids=[5, 6, 7, 8], spans=[(1, 3)], first_sentinel_id=99, eos_id=1
-    )

@@ -5,7 +5,7 @@ import itertools
 import torch
 from torch import nn
 
-from headwork.checks import attempt, gradients, left_on_the_cpu, telltale
+from headwork.checks import gradients, left_on_the_cpu, telltale
 
 SIZES = {"vocab_size": 19, "max_length": 11, "d_model": 8, "num_heads": 2, "d_ff": 13}
 VOCAB, WIDTH = SIZES["vocab_size"], SIZES["d_model"]
@@ -202,106 +202,11 @@ def dropout_figures(in_evaluation, in_training):
     return probe
 
 
-def magnified(draw, name, x):
-    """In float64 and magnified, so that an approximation shows."""
-    return lambda impl: (1000 * build(impl, draw, name).double()(x.double())).sin()
-
-
-def with_gradients(draw, name, *arguments):
-    """The output, and the parameters that no gradient reaches."""
-    output, found = calling(draw, name, *arguments), gradients_of(draw, name, *arguments)
-    return lambda impl: (output(impl), [n for n, each in found(impl).items() if not each.any()])
-
-
-def complaints(call, phrases):
-    """Which of torch's own complaints the call raises, by a phrase of each."""
-
-    def probe(impl):
-        try:
-            call(impl)
-        except (TypeError, RuntimeError) as error:
-            return {name: float(phrase in str(error)) for name, phrase in phrases.items()}
-        return {}
-
-    return probe
-
-
-@telltale("Embeddings")
-def two_segments(draw):
-    return calling(draw, "Embeddings", *pairs(draw)[:2])
-
-
-@telltale("Embeddings")
-def no_segment_ids(draw):
-    token_ids, segment_ids, _ = pairs(draw)
-    given = calling(draw, "Embeddings", token_ids, segment_ids)
-    left_out = calling(draw, "Embeddings", token_ids)
-    return lambda impl: (given(impl), left_out(impl))
-
-
-@telltale("Embeddings")
-def one_short_text(draw):
-    """One row of small ids, so that a wrong lookup of the positions raises no error."""
-    token_ids, segment_ids, _ = pairs(draw, 1)
-    return calling(draw, "Embeddings", token_ids % SIZES["max_length"], segment_ids)
-
-
-@telltale("Embeddings")
-def embedding_errors(draw):
-    phrases = {"truth": "Boolean value of Tensor", "float ids": "argument #1 'indices'"}
-    return complaints(no_segment_ids(draw), phrases)
-
-
 @telltale("Embeddings")
 def embedding_dropout(draw):
     return dropout_figures(
         noise(draw, "Embeddings", *pairs(draw)[:2]), embeddings_in_training(draw)
     )
-
-
-@telltale("BertLayer")
-def all_tokens_real(draw):
-    return calling(draw, "BertLayer", draw(3, 7, WIDTH), torch.ones(3, 7, dtype=torch.bool))
-
-
-@telltale("BertLayer")
-def some_padding(draw):
-    return calling(draw, "BertLayer", draw(2, 7, WIDTH), padded()[:2])
-
-
-@telltale("BertLayer")
-def no_mask(draw):
-    x = draw(2, 7, WIDTH)
-    given, left_out = calling(draw, "BertLayer", x, padded(2)), calling(draw, "BertLayer", x)
-    return lambda impl: (given(impl), isinstance(attempt(lambda: left_out(impl)), str))
-
-
-@telltale("BertLayer")
-def mask_left_out(draw):
-    return calling(draw, "BertLayer", draw(3, 7, WIDTH))
-
-
-@telltale("BertLayer")
-def large_padding(draw):
-    """The real tokens' outputs, beside ordinary padding and beside huge padding."""
-    x, mask = draw(2, 7, WIDTH), padded()[:2]
-    ordinary = calling(draw, "BertLayer", x, mask)
-    huge = calling(draw, "BertLayer", torch.where(mask[..., None], x, 1e5 * x), mask)
-    return lambda impl: (
-        ordinary(impl),
-        torch.allclose(ordinary(impl)[mask], huge(impl)[mask], atol=1e-3),
-    )
-
-
-@telltale("BertLayer")
-def layer_errors(draw):
-    phrases = {"tuple": "not tuple", "other mask": "2D attn_mask is torch.Size([2, 7])"}
-    return complaints(some_padding(draw), phrases)
-
-
-@telltale("BertLayer")
-def layer_magnified(draw):
-    return magnified(draw, "BertLayer", draw(1, 3, WIDTH))
 
 
 @telltale("BertLayer")
@@ -324,97 +229,6 @@ def layer_dropout(draw):
     return probe
 
 
-@telltale("Bert")
-def padded_pairs(draw):
-    """Every row has padding, so that an inverted mask leaves each a key."""
-    return calling(draw, "Bert", *(each[:2] for each in pairs(draw)))
-
-
-@telltale("Pooler")
-def three_sequences(draw):
-    return calling(draw, "Pooler", draw(3, 7, WIDTH))
-
-
-@telltale("MaskedWordHead")
-def every_position(draw):
-    return calling(draw, "MaskedWordHead", draw(3, 7, WIDTH))
-
-
-@telltale("MaskedWordHead")
-def tied_gradients(draw):
-    return with_gradients(draw, "MaskedWordHead", draw(3, 7, WIDTH))
-
-
-@telltale("MaskedWordHead")
-def head_errors(draw):
-    return complaints(every_position(draw), {"float ids": "argument #1 'indices'"})
-
-
-@telltale("MaskedWordHead")
-def head_magnified(draw):
-    return magnified(draw, "MaskedWordHead", draw(1, 3, WIDTH))
-
-
-@telltale("NextSentenceHead")
-def three_pairs(draw):
-    return calling(draw, "NextSentenceHead", draw(3, 7, WIDTH))
-
-
-@telltale("NextSentenceHead")
-def logits_alone(draw):
-    whole = calling(draw, "NextSentenceHead", draw(3, 7, WIDTH))
-    return lambda impl: whole(impl)[0]
-
-
-@telltale("Classifier")
-def labelled_pairs(draw):
-    return calling(draw, "Classifier", *pairs(draw))
-
-
-@telltale("Classifier")
-def fine_tuning(draw):
-    return with_gradients(draw, "Classifier", *pairs(draw))
-
-
 @telltale("Classifier")
 def classifier_dropout(draw):
     return dropout_figures(noise(draw, "Classifier", *pairs(draw)), classifier_in_training(draw))
-
-
-@telltale("best_span")
-def one_trap_at_a_time(draw):
-    """Which traps a search falls into. Each holds one temptation, so that styles do not matter."""
-    plain = {5: 3}, {7: 3}
-    traps = {
-        "plain": (answering(*plain), [5, 7]),
-        "end left out": (answering(*plain), [5, 8]),
-        "from the paragraph": (answering(*plain), [1, 3]),
-        "swapped": (answering(*plain), [7, 5]),
-        "backwards": (answering({8: 5, 5: 3}, {6: 5, 9: 1}), [8, 6]),
-        "start first": (answering({9: 5, 5: 4}, {6: 5, 10: 1}), [9, 10]),
-        "multiplied": (answering({5: 3, 9: -4}, {6: 3, 10: -4}), [9, 10]),
-        "question": (answering({1: 9, 7: 3}, {2: 9, 8: 3}), [1, 2]),
-        "first separator": (answering({3: 9, 5: 3}, {6: 3}), [3, 6]),
-        "closing separator": (answering({10: 3}, {11: 3, 12: 9}), [10, 12]),
-        "first token left out": (answering({4: 5, 5: 3}, {6: 3}), [5, 6]),
-        "last token left out": (answering({9: 3}, {10: 3, 11: 5}), [9, 10]),
-        "padding": (answering({5: 3, 13: 9}, {7: 3, 14: 9}, padding=3), [13, 14]),
-        "padded separator": (answering({10: 3}, {11: 3, 12: 9}, padding=3), [10, 12]),
-        "far too long": (answering({4: 5}, {5: 1, 11: 3}), [4, 11]),
-        "one too long": (answering({4: 5}, {5: 1, 8: 3}), [4, 8]),
-        "one too short": (answering({4: 5}, {5: 1, 7: 3}), [4, 5]),
-        "no single token": (answering({6: 5}, {6: 5, 7: 1}), [6, 7]),
-        "always answers": (answering({0: 9, 5: 3}, {0: 9, 7: 3}), [5, 7]),
-        "gives up early": (answering({0: 4, 5: 3}, {0: -4, 7: 3}), [0, 0]),
-        "starts at [CLS]": (answering({0: 4, 5: 3}, {0: -4, 7: 3}, 9), [0, 7]),
-        "negative": (answering({5: -3}, {7: -3}, rest=-9), [5, 7]),
-    }
-
-    def probe(impl):
-        span = attempt(lambda: impl.best_span(*question(*plain)))
-        return {"tensors": float(torch.is_tensor(span[0]) or torch.is_tensor(span[1]))} | {
-            name: float(attempt(lambda ask=ask: ask(impl)) == answer)
-            for name, (ask, answer) in traps.items()
-        }
-
-    return probe

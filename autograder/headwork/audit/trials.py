@@ -122,7 +122,8 @@ def try_breach(grader: Grader, breach: Breach) -> tuple[list[str], Version]:
         [own] = grader.grade(Work(wrong.program), wrong.name, only=[breach.exercise]).exercises
         problem = f"{wrong.name} is diagnosed as {own.mistake!r}, not as {breach.like!r}"
         failures = [(test.name, test.status, test.evidence) for test in own.failures]
-        return _caught(wrong, failures, [] if own.mistake == breach.like else [problem])
+        named = any(clue.mistake == breach.like for clue in own.clues)  # it may hold others too
+        return _caught(wrong, failures, [] if named else [problem])
     first = _first_failure(grader, wrong)
     return _caught(wrong, [(first.case.name, first.status, first.evidence)] if first else [], [])
 

@@ -1,7 +1,8 @@
 """Edits that quote a definition's code, and survive a change of its layout or of its local names.
 
 A quote is an expression or a run of statements, and is matched on the syntax tree. In it ``_``,
-``_2`` and so on stand for any expression or any whole block.
+``_2`` and so on stand for any expression or any whole block. Its replacement may use those, and
+``_0`` for all that was quoted.
 """
 
 import ast
@@ -60,7 +61,7 @@ class Quoted:
         self._tree = _Plain().visit(ast.parse(definition).body[0])
         self._outer = {*outer_names, *vars(builtins)}
         self._scopes: dict[ast.AST, tuple[_Scope, ...]] = {}  # around each node, innermost first
-        self._blocks: list[list[ast.AST]] = []
+        self._blocks: list[list[ast.AST]] = [[self._tree]]
         self._survey(self._tree, ())
         self._meanings: Meanings = {}
         self._places = {quote: list(self._matches(quote)) for quote in dict.fromkeys(quotes)}
@@ -121,6 +122,7 @@ class Quoted:
             runs = [b[n : n + len(pattern)] for b in self._blocks for n in range(len(b))]
         for run in runs:
             if self._same(pattern, run, match := _Match(run)):
+                match.wildcards["_0"] = run if isinstance(run[0], ast.stmt) else run[0]
                 yield match
 
     def _same(self, pattern: Any, node: Any, match: _Match) -> bool:
@@ -206,6 +208,8 @@ class Quoted:
                     if (name := getattr(node, attribute)) not in known:
                         raise EditError(f"uses {name}, which is not defined there; correct it")
                     setattr(node, attribute, names.get(name, name))
+            if name := _misplaced_block(code, match):
+                raise EditError(f"uses {name} as a value, but it stands for statements; correct it")
             if match.nodes[0] in replacements:
                 raise EditError("has edits that overlap; make them one edit")
             replacements[match.nodes[0]] = match, code
@@ -305,6 +309,13 @@ def _wildcard(pattern: Any) -> str:
         case ast.Name(id=name) | [ast.Expr(value=ast.Name(id=name))] if _WILDCARD.fullmatch(name):
             return name
     return ""
+
+
+def _misplaced_block(code: list[ast.stmt], match: _Match) -> str | None:
+    nodes = [node for statement in code for node in ast.walk(statement)]
+    alone = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    names = (_wildcard(node) for node in nodes if node not in alone)
+    return next((name for name in names if isinstance(match.wildcards.get(name), list)), None)
 
 
 def _fields(node: ast.AST) -> list[tuple[str, Any]]:

@@ -82,9 +82,9 @@ class Mistake(Breach):
     """A breach that people really make, and that we recognise from behaviour.
 
     It is recognised when a student fails the tests just as this version does, or else on a
-    ``telltale`` of its own; in a ``mistakes.py`` that is by default the exercise's first, if it has
-    any. For a random function, ``when`` gives a range for some of the figures that the telltale
-    measures, and ``evidence`` may quote them.
+    ``telltale`` of its own. For a random function, ``when`` gives a range for some of the figures
+    that the telltale measures, and ``evidence`` may quote them. With ``when``, and throughout a
+    ``mistakes.py``, the telltale is by default the exercise's first.
     """
 
     diagnosis: str
@@ -149,7 +149,6 @@ class _Entry(Struct, forbid_unknown_fields=True):
     diagnosis: str
     edits: dict[str, str] = {}
     rewrite: str | None = None
-    edge_case: bool = False
     telltale: str | None = None
     when: dict[str, tuple[float, float]] = {}
     evidence: str = ""
@@ -158,6 +157,7 @@ class _Entry(Struct, forbid_unknown_fields=True):
 
 class _Entries(Struct, forbid_unknown_fields=True):
     mistakes: dict[str, dict[str, Any]] = {}
+    edge_cases: dict[str, dict[str, Any]] = {}
     breaches: dict[str, _Change] = {}
     equivalent: dict[str, str] = {}
 
@@ -168,11 +168,13 @@ def _read_file(path: Path, exercise: str, solution: Solution) -> Library:
     place = ""
     try:
         written, entries = msgspec.toml.decode(read_text(path), type=_Entries), {}
-        for name, fields in written.mistakes.items():
+        for name, fields in (written.mistakes | written.edge_cases).items():
             place = f" in {name!r}"
             entries[name] = msgspec.convert(fields, _Entry)
     except msgspec.DecodeError as error:
         raise UserError(f"{path} is malformed{place} ({error}); correct it.") from error
+    if twice := written.mistakes.keys() & written.edge_cases.keys():
+        raise UserError(f"{path} has {min(twice)!r} twice for {exercise}; rename one.")
     changes: list[tuple[str, _Change, str | None]] = [
         *((name, change, None) for name, change in written.breaches.items()),
         *((n, change, like) for like, e in entries.items() for n, change in e.restyled.items()),
@@ -182,7 +184,10 @@ def _read_file(path: Path, exercise: str, solution: Solution) -> Library:
     file = File(path, (*(quote for each in edits for quote in each), *mutated.values()))
     quoted = file.on(solution, exercise)
     library = Library(
-        [Mistake(exercise, name, **_fields(e), file=file) for name, e in entries.items()],
+        [
+            Mistake(exercise, name, **_fields(e), edge_case=name in written.edge_cases, file=file)
+            for name, e in entries.items()
+        ],
         [Breach(exercise, name, **_keywords(c), like=like, file=file) for name, c, like in changes],
         {
             f"{exercise}: {quoted.translated(mutant, mutated[mutant])}": reason
@@ -213,8 +218,6 @@ def _faults(wrong: Breach, quoted: Quoted) -> Iterator[str]:
         yield "needs either edits or a rewrite; give it one of them"
     if wrong.rewrite and not re.search(rf"(?m)^ *(def|class) {wrong.exercise}\b", wrong.rewrite):
         yield f"does not define {wrong.exercise}; write the whole definition, or a table of edits"
-    if isinstance(wrong, Mistake) and wrong.when and not wrong.telltale:
-        yield "has ranges; name the telltale that measures their figures"
     try:
         quoted.check(wrong.edits)
     except EditError as error:

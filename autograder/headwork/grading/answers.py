@@ -39,6 +39,9 @@ class Symptom(Struct, frozen=True):
     edge_case: bool = False
     by_tests: bool = False  # and not on the exercise's first telltale, if it names none
 
+    def __hash__(self) -> int:
+        return hash((self.exercise, self.name))
+
 
 class Recordings(Struct, frozen=True):
     """All that a student release knows about the solution: outputs, in the wire format."""
@@ -93,8 +96,8 @@ class LiveAnswers:
                 return Reply(Ending.RETURNED, wire.encode(run_packed(probe, module)))
             except TooManySteps:
                 return Reply(Ending.OUT_OF_TIME)
-            except Exception:
-                return Reply(Ending.RAISED)
+            except Exception as error:
+                return Reply(Ending.RAISED, message=f"{type(error).__name__}: {error}")
 
         key = _key_for(f"test::{key}", mistake)
         if key not in self.outputs:
@@ -143,7 +146,7 @@ def answers_for(assignment: Assignment) -> Answers:
 def _symptom_of(mistake: Mistake) -> Symptom:
     words = mistake.exercise, mistake.name, mistake.diagnosis
     signs = mistake.telltale, dict(mistake.when), mistake.evidence
-    return Symptom(*words, *signs, mistake.edge_case, by_tests=mistake.file is not None)
+    return Symptom(*words, *signs, mistake.edge_case, bool(mistake.file) and not mistake.when)
 
 
 def _key_for(key: str, mistake: Symptom | None) -> str:

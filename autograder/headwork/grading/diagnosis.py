@@ -1,7 +1,7 @@
 """Recognising a known mistake from behaviour alone. When nothing matches, we say nothing."""
 
-import itertools
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from headwork.checks import Draw
@@ -10,19 +10,14 @@ from headwork.checks.compare import Tolerance, first_difference
 from headwork.errors import UserError
 from headwork.grading.answers import PUBLIC_SEED, Answers, Symptom
 from headwork.grading.examiner import Ask, Examiner, Exchange, Finding
-from headwork.grading.likeness import Likeness, failure_of
-from headwork.grading.recognition import ENOUGH_TESTS, SECOND_SEED, Recognition, redrawn_for
+from headwork.grading.likeness import failure_of
+from headwork.grading.recognition import ALIKE, SECOND_SEED, Recognition, redrawn_for
 from headwork.sandbox import wire
 from headwork.sandbox.messages import Ending
 from headwork.sandbox.probes import pack
 
 _SILENT = object()
-_FAILS_ALIKE = {
-    Likeness.SAME_OUTPUT: True,
-    Likeness.BOTH_RAISE: True,
-    Likeness.BOTH_LOOP: True,
-    Likeness.OTHER_OUTPUT: False,
-}
+_AGAIN = "::again"
 
 
 class Diagnosis(NamedTuple):
@@ -54,34 +49,28 @@ class Diagnostician:
         Of mistakes that explain the same failures, the first in the library's order is named.
         """
         tests = Recognition(self._examiner, self._second, ask, findings)
-        failed = _Failures(tests, findings)
-        seen: dict[str, Any] = {}
-        shown, plain = [], []
-        symptoms = self._symptoms(exercise)
-        for symptom, key in symptoms:
-            if not key:
-                plain.append(symptom)
-                continue
-            if key not in seen:
-                seen[key] = self._observe(key, ask)
-            if self._shows(symptom, key, seen[key]) and failed.bear_out(symptom):
-                shown.append(symptom)
+        keys = self._telltales(exercise)
+        observe = functools.cache(lambda key: self._observe(key, ask))
+        failures = _Failures(tests, findings, keys)
+        shown = [
+            symptom
+            for symptom, key in keys.items()
+            if key and self._shows(symptom, key, observe) and failures.bear_out(symptom)
+        ]
+        plain = [symptom for symptom, key in keys.items() if not key]
         shown += tests.among(plain, [symptom for symptom in shown if not symptom.when])
-        found: list[tuple[Symptom, str]] = []
-        for symptom, key in symptoms:
-            if symptom in shown and failed.need(symptom, [each for each, _ in found]):
-                found.append((symptom, key))
-        if len(found) > 1:
-            found.sort(key=lambda each: (-failed.cost_of(each[0]), each[0].edge_case))
-        return [Diagnosis(s.name, s.diagnosis, _evidence(s, seen.get(key))) for s, key in found]
+        return [
+            Diagnosis(s.name, s.diagnosis, _evidence(s, observe(keys[s])) if s.when else "")
+            for s in failures.worth_naming([each for each in keys if each in shown])
+        ]
 
     def prepare(self, exercise: str, findings: Sequence[Finding] = ()) -> None:
         """Work out every output that a diagnosis could ask for. ``findings`` are the reference's."""
         redrawn = {}
-        for symptom, key in self._symptoms(exercise):
-            if key and not symptom.when:
-                self._answers.output(key, self._probes[key])
-                self._wrong_output(symptom, key)
+        for symptom, key in self._telltales(exercise).items():
+            for each in self._draws_of(key) if key and not symptom.when else ():
+                self._answers.output(each, self._probes[each])
+                self._wrong_output(symptom, each)
             cases = [f.case for f in findings if _can_compare(symptom, f.exchanges)]
             for case in cases:
                 failure_of(self._examiner, symptom, case)
@@ -92,10 +81,10 @@ class Diagnostician:
             assert self._examiner.reference
             self._second.examine(case, self._examiner.reference)
 
-    def _symptoms(self, exercise: str) -> list[tuple[Symptom, str]]:
-        """Each with the key of its telltale's probe, which is empty if it has none."""
+    def _telltales(self, exercise: str) -> dict[Symptom, str]:
+        """For each mistake, the key of its telltale's probe, which is empty if it has none."""
         telltales = self._suite.telltales.get(exercise, {})
-        symptoms = []
+        keys = {}
         for symptom in (each for each in self._answers.symptoms if each.exercise == exercise):
             name = symptom.telltale or ("" if symptom.by_tests else next(iter(telltales), ""))
             if (name or symptom.when) and name not in telltales:
@@ -104,10 +93,14 @@ class Diagnostician:
                     f"add it to probes.py."
                 )
             key = name and f"telltale::{name}"
-            if key and key not in self._probes:
-                self._probes[key] = pack(telltales[name](Draw(key)))
-            symptoms.append((symptom, key))
-        return symptoms
+            for each in (key, key + _AGAIN) if key and key not in self._probes else ():
+                self._probes[each] = pack(telltales[name](Draw(each)))
+            keys[symptom] = key
+        return keys
+
+    def _draws_of(self, key: str) -> tuple[str, ...]:
+        """One input can match by chance, so a telltale that draws its inputs is drawn twice."""
+        return (key,) if self._probes[key] == self._probes[key + _AGAIN] else (key, key + _AGAIN)
 
     def _observe(self, key: str, ask: Ask) -> Any:
         reply = ask(self._probes[key])
@@ -116,17 +109,17 @@ class Diagnostician:
         except wire.WireError:
             return _SILENT
 
-    def _shows(self, symptom: Symptom, key: str, output: Any) -> bool:
-        if output is _SILENT:
+    def _shows(self, symptom: Symptom, key: str, observe: Callable[[str], Any]) -> bool:
+        if (output := observe(key)) is _SILENT:
             return False
         if symptom.when:
             return isinstance(output, dict) and all(
                 isinstance(output.get(figure), int | float) and low <= output[figure] <= high
                 for figure, (low, high) in symptom.when.items()
             )
-        return _same(output, self._wrong_output(symptom, key)) and not _same(
-            output, self._answers.output(key, self._probes[key])
-        )
+        return all(
+            _same(observe(each), self._wrong_output(symptom, each)) for each in self._draws_of(key)
+        ) and not _same(output, self._answers.output(key, self._probes[key]))
 
     def _wrong_output(self, symptom: Symptom, key: str) -> Any:
         try:
@@ -139,52 +132,63 @@ class Diagnostician:
 
 
 class _Failures:
-    """What the failed tests say about a mistake that has shown."""
+    """What the failed tests say about the mistakes that have shown."""
 
-    def __init__(self, tests: Recognition, findings: Sequence[Finding]) -> None:
-        self._tests = tests
+    def __init__(
+        self, tests: Recognition, findings: Sequence[Finding], telltales: Mapping[Symptom, str]
+    ) -> None:
+        self._tests, self._telltales = tests, telltales
         self._failed = [finding for finding in findings if not finding.passed]
         self._partly_right = any(f.passed and not f.case.mark.supporting for f in findings)
+        self._explained = functools.cache(self._explained_by)
 
     def bear_out(self, symptom: Symptom) -> bool:
-        """A telltale's one input can match by chance."""
-        if not self._failed:
+        """Whether the tests agree with a telltale."""
+        if not self._failed or self._explained(symptom):
             return True
-        verdicts = (self._compare(symptom, finding) for finding in self._failed)
-        alike = list(itertools.islice((v for v in verdicts if v is not None), ENOUGH_TESTS))
-        if alike and not symptom.when:
-            return 2 * sum(alike) >= len(alike)
         # It would leave the plain cases right. Code that fails those too has another fault.
-        return (
-            bool(alike)
-            or self._partly_right
-            or not any(finding.exchanges[-1].key for finding in self._failed if finding.exchanges)
-        )
+        compared = any(finding.exchanges[-1].key for finding in self._failed if finding.exchanges)
+        return bool(symptom.when) and (self._partly_right or not compared)
 
-    def need(self, symptom: Symptom, named: list[Symptom]) -> bool:
-        """Whether it explains something that those already named do not."""
+    def worth_naming(self, shown: Sequence[Symptom]) -> list[Symptom]:
+        """Those that explain something of their own, costliest first."""
+        if len(shown) < 2:
+            return list(shown)
+        named: list[Symptom] = []
+        by_tests = [symptom for symptom in shown if not self._telltales[symptom]]
+        for symptom in shown:
+            wider = (self._explained(symptom) < self._explained(other) for other in by_tests)
+            if not (symptom in by_tests and any(wider)) and self._adds(symptom, named):
+                named.append(symptom)
+        return sorted(named, key=lambda each: (-self._cost(each), each.edge_case))
+
+    def _adds(self, symptom: Symptom, named: Sequence[Symptom]) -> bool:
         if not named:
             return True
         if symptom.when:
             return all(
-                each.when and not each.when.keys() & symptom.when.keys() for each in named
-            ) and (all(each.telltale == symptom.telltale for each in named))
-        return any(
-            self._compare(symptom, finding) and not any(self._compare(n, finding) for n in named)
-            for finding in self._failed
+                self._telltales[each] == self._telltales[symptom]
+                and not each.when.keys() & symptom.when.keys()
+                for each in named
+            )
+        return bool(self._explained(symptom).difference(*map(self._explained, named)))
+
+    def _cost(self, symptom: Symptom) -> float:
+        return sum(self._failed[number].case.mark.weight for number in self._explained(symptom))
+
+    def _explained_by(self, symptom: Symptom) -> frozenset[int]:
+        """The failed tests that the mistake fails alike. With a telltale, any failure will do."""
+        lenient = self._telltales[symptom]
+        return frozenset(
+            number
+            for number, finding in enumerate(self._failed)
+            if _can_compare(symptom, finding.exchanges[-1:])
+            and (
+                self._tests.also_fails(symptom, finding)
+                if lenient
+                else self._tests.likeness(symptom, finding) in ALIKE
+            )
         )
-
-    def cost_of(self, symptom: Symptom) -> float:
-        compared = (f for f in self._failed if self._compare(symptom, f) is not None)
-        return sum(finding.case.mark.weight for finding in compared)
-
-    def _compare(self, symptom: Symptom, failed: Finding) -> bool | None:
-        """Whether the student fails a test just as the mistake does. None if that tells nothing:
-        the mistake would pass, or only one of the two got as far as a result.
-        """
-        if not _can_compare(symptom, failed.exchanges[-1:]):
-            return None
-        return _FAILS_ALIKE.get(self._tests.likeness(symptom, failed))
 
 
 def _can_compare(symptom: Symptom, exchanges: Sequence[Exchange]) -> bool:
@@ -194,8 +198,6 @@ def _can_compare(symptom: Symptom, exchanges: Sequence[Exchange]) -> bool:
 
 def _evidence(symptom: Symptom, figures: Any) -> str:
     """Only numbers are quoted: the figures come from the student's process."""
-    if not symptom.when:
-        return ""
     numbers = {name: value for name, value in figures.items() if isinstance(value, int | float)}
     try:
         return symptom.evidence.format_map(numbers)

@@ -1,23 +1,30 @@
 """Whether a student's code fails a test in just the way that a known mistake does."""
 
+import contextlib
 import enum
 import hashlib
+from typing import Any
 
 import msgspec
+import torch
 from msgspec import Struct
+from torch import Tensor
 
 from headwork.checks.collect import Case
-from headwork.checks.compare import Tolerance, first_difference
+from headwork.checks.compare import Tolerance, first_difference, leaves
 from headwork.grading.answers import Symptom
 from headwork.grading.examiner import Ask, Examiner, Finding
 from headwork.sandbox import wire
 from headwork.sandbox.messages import Ending
 
 MAX_KEPT = 2**16  # bytes of an output; of a larger one, only the digest is kept
+VARIED, SHARE_OF_VARIED, SHARE_OF_PLAIN = 8, 0.25, 0.75
 
 
 class Likeness(enum.Enum):
     SAME_OUTPUT = enum.auto()
+    MOSTLY_SAME = enum.auto()  # they part in a corner, such as a row with no allowed key
+    SAME_ERROR = enum.auto()
     BOTH_RAISE = enum.auto()
     BOTH_LOOP = enum.auto()
     OTHER_OUTPUT = enum.auto()
@@ -46,11 +53,9 @@ def likeness(examiner: Examiner, symptom: Symptom, finding: Finding) -> Likeness
     if probes < theirs.probes or last.reply.ending is not theirs.ending:
         return Likeness.NONE
     if theirs.ending is Ending.RAISED:
-        return Likeness.BOTH_RAISE
-    if _same(last.reply.data, theirs.output, finding.tolerance or Tolerance()):
-        return Likeness.SAME_OUTPUT
-    # Where the reference's output was not asked for, outputs may differ by chance alone.
-    return Likeness.OTHER_OUTPUT if last.key else Likeness.NONE
+        same = theirs.output in map(_digest, last.reply.message.encode().splitlines())
+        return Likeness.SAME_ERROR if same else Likeness.BOTH_RAISE
+    return _of_outputs(examiner, finding, theirs.output)
 
 
 def failure_of(examiner: Examiner, symptom: Symptom, case: Case) -> _Failure | None:
@@ -62,19 +67,50 @@ def failure_of(examiner: Examiner, symptom: Symptom, case: Case) -> _Failure | N
             return b""
         reply = finding.exchanges[-1].reply
         output = reply.data if len(reply.data) <= MAX_KEPT else _digest(reply.data)
+        if reply.ending is Ending.RAISED:  # its words might quote the solution
+            output = _digest(reply.message.encode().partition(b"\n")[0])
         return msgspec.msgpack.encode(_Failure(len(finding.exchanges), reply.ending, output))
 
     kept = examiner.answers.on_test(f"{examiner.seed}::{case.key}", symptom, run)
     return msgspec.msgpack.decode(kept, type=_Failure) if kept else None
 
 
-def _same(own: bytes, theirs: bytes, tolerance: Tolerance) -> bool:
-    if theirs in (own, _digest(own)):
-        return True
-    try:
-        return first_difference(wire.decode(own), wire.decode(theirs), tolerance) is None
-    except wire.WireError:
+def _of_outputs(examiner: Examiner, finding: Finding, theirs: bytes) -> Likeness:
+    last, tolerance = finding.exchanges[-1], finding.tolerance or Tolerance()
+    if theirs == last.reply.data or theirs == _digest(last.reply.data):
+        return Likeness.SAME_OUTPUT
+    with contextlib.suppress(wire.WireError):
+        own, wrong = wire.decode(last.reply.data), wire.decode(theirs)
+        if first_difference(own, wrong, tolerance) is None:
+            return Likeness.SAME_OUTPUT
+        if last.key and _mostly_same(own, wrong, examiner.expected(last), tolerance):
+            return Likeness.MOSTLY_SAME
+    # Where the reference's output was not asked for, outputs may differ by chance alone.
+    return Likeness.OTHER_OUTPUT if last.key else Likeness.NONE
+
+
+def _mostly_same(own: Any, wrong: Any, right: Any, tolerance: Tolerance) -> bool:
+    tensors = [list(filter(torch.is_tensor, leaves(each))) for each in (own, wrong, right)]
+    shapes = [[tensor.shape for tensor in each] for each in tensors]
+    if not shapes[0] == shapes[1] == shapes[2]:
         return False
+    verdicts = {_alike(*three, tolerance) for three in zip(*tensors, strict=True)}
+    return verdicts - {None} == {True}
+
+
+def _alike(own: Tensor, wrong: Tensor, right: Tensor, tolerance: Tolerance) -> bool | None:
+    """Whether enough of the numbers that either gets wrong are the same. None if both are right."""
+
+    def close(one: Tensor, other: Tensor) -> Tensor:
+        return torch.isclose(one.double(), other.double(), *tolerance, equal_nan=True)
+
+    missed = ~close(wrong, right)
+    if not (either := int((missed | ~close(own, right)).sum())):
+        return None
+    shared = wrong[missed & close(own, wrong)].double().nan_to_num()
+    # Two faults agree far more easily on True, 0 or NaN than on numbers that all differ.
+    share = SHARE_OF_VARIED if len(shared.unique()) >= VARIED else SHARE_OF_PLAIN
+    return len(shared) > share * either
 
 
 def _digest(output: bytes) -> bytes:

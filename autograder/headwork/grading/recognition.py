@@ -10,12 +10,22 @@ from headwork.grading.answers import Symptom
 from headwork.grading.examiner import Ask, Examiner, Finding
 from headwork.grading.likeness import Likeness, failure_of, likeness
 from headwork.result import Status
+from headwork.sandbox.messages import Ending
 
 SECOND_SEED = -2  # for a further input; a class's seed is never negative
 REDRAWN_TESTS = 2  # of those that a mistake fails
 ENOUGH_TESTS = 4  # to bear a diagnosis out
 MAX_TRIES = 6  # failed tests on which every mistake is run
-_ALIKE = (Likeness.SAME_OUTPUT, Likeness.BOTH_RAISE)
+_SAME_VALUES = (Likeness.SAME_OUTPUT, Likeness.MOSTLY_SAME)
+ALIKE = (*_SAME_VALUES, Likeness.SAME_ERROR, Likeness.BOTH_RAISE)
+_WEIGHTS = {
+    Likeness.SAME_OUTPUT: 2,
+    Likeness.SAME_ERROR: 2,
+    Likeness.MOSTLY_SAME: 1,
+    Likeness.BOTH_RAISE: 1,
+    Likeness.OTHER_OUTPUT: -2,
+    Likeness.STUDENT_IS_RIGHT: -2,
+}
 
 
 class Recognition:
@@ -37,18 +47,24 @@ class Recognition:
             self._likenesses[key] = likeness(self._examiner, symptom, finding)
         return self._likenesses[key]
 
+    def also_fails(self, symptom: Symptom, finding: Finding) -> bool:
+        theirs = failure_of(self._examiner, symptom, finding.case)
+        if theirs is None or theirs.ending is Ending.OUT_OF_TIME:  # or merely a long test
+            return self.likeness(symptom, finding) is Likeness.BOTH_LOOP
+        return True
+
     def among(self, symptoms: Sequence[Symptom], shown: Sequence[Symptom]) -> list[Symptom]:
         """Those that explain some failure best. One that a telltale has ``shown`` wins a tie."""
         found: list[Symptom] = []
         unexplained = (
             finding
             for finding in self._failed
-            if not any(self.likeness(each, finding) in _ALIKE for each in found)
+            if not any(self.likeness(each, finding) in ALIKE for each in found)
         )
         for finding in itertools.islice(unexplained, MAX_TRIES if symptoms else 0):
-            rivals = [s for s in symptoms if self.likeness(s, finding) in _ALIKE and self._holds(s)]
+            rivals = [s for s in symptoms if self.likeness(s, finding) in ALIKE and self._holds(s)]
             if rivals:
-                rivals += [s for s in shown if self.likeness(s, finding) in _ALIKE]
+                rivals += [s for s in shown if self.likeness(s, finding) in ALIKE]
                 found += self._best(rivals, shown)
         return found
 
@@ -69,33 +85,34 @@ class Recognition:
     def _holds(self, symptom: Symptom) -> bool:
         """One input can match by chance, and a crash can have many causes."""
         seen = [self.likeness(symptom, finding) for finding in self._failed]
-        telling = [each for each in seen if each in (*_ALIKE, Likeness.OTHER_OUTPUT)][:ENOUGH_TESTS]
+        telling = [each for each in seen if each in (*ALIKE, Likeness.OTHER_OUTPUT)][:ENOUGH_TESTS]
         if 2 * telling.count(Likeness.OTHER_OUTPUT) > len(telling):
             return False
         counts = Counter(self.likeness(symptom, finding) for finding in self._findings)
         # In another style, the same mistake may happen to pass a test of some corner.
-        if 3 * counts[Likeness.STUDENT_IS_RIGHT] > sum(counts[each] for each in _ALIKE):
+        if 2 * counts[Likeness.STUDENT_IS_RIGHT] > sum(counts[each] for each in ALIKE):
             return False
         outputs = {
             finding.exchanges[-1].probe
             for finding, each in zip(self._failed, seen, strict=True)
-            if each is Likeness.SAME_OUTPUT
+            if each in _SAME_VALUES
         }
         if len(outputs) == 1:
             again = self._on_other_inputs(symptom)
-            if again and again[0][0] not in (*_ALIKE, Likeness.NONE):
+            if again and again[0][0] not in (*ALIKE, Likeness.NONE):
                 return False
-            outputs |= {probe for each, probe in again if each is Likeness.SAME_OUTPUT}
+            outputs |= {probe for each, probe in again if each in _SAME_VALUES}
         return len(outputs) > 1 or self._is_right_elsewhere(symptom, counts)
 
     def _is_right_elsewhere(self, symptom: Symptom, counts: Counter[Likeness]) -> bool:
         """For a mistake that raises, or shows on one input only: the rest must agree too."""
         crashed = [finding for finding in self._failed if finding.status is Status.CRASHED]
+        partly_right = any(f.passed and not f.case.mark.supporting for f in self._findings)
         return (
             not counts[Likeness.STUDENT_IS_RIGHT]
             and not counts[Likeness.OTHER_OUTPUT]
-            and all(self.likeness(symptom, finding) in _ALIKE for finding in crashed)
-            and any(f.passed and not f.case.mark.supporting for f in self._findings)
+            and all(self.likeness(symptom, finding) in ALIKE for finding in crashed)
+            and (partly_right or counts[Likeness.SAME_ERROR] > max(1, counts[Likeness.BOTH_RAISE]))
         )
 
     def _on_other_inputs(self, symptom: Symptom) -> list[tuple[Likeness, bytes]]:
@@ -115,5 +132,4 @@ def redrawn_for(examiner: Examiner, symptom: Symptom, cases: Sequence[Case]) -> 
 
 
 def _balance(seen: Sequence[Likeness]) -> int:
-    against = seen.count(Likeness.STUDENT_IS_RIGHT) + seen.count(Likeness.OTHER_OUTPUT)
-    return sum(each in _ALIKE for each in seen) - against
+    return sum(_WEIGHTS.get(each, 0) for each in seen)
