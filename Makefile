@@ -15,7 +15,7 @@ test: $(READY)
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy autograder/headwork benchmarks
+	$(BIN)/mypy autograder/headwork benchmarks library
 	@set -e; for folder in solutions/*; do \
 		echo mypy $$folder; \
 		$(BIN)/mypy $$folder/$${folder#*_}.py $$folder/picture.py \

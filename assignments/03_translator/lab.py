@@ -16,8 +16,8 @@ from torch import Tensor, nn
 
 from headwork.errors import UserError
 from headwork.labs import Lab
-from headwork.labs.pairs import generated_pairs, read_pairs
-from headwork.labs.training import loss_figure, rate_at
+from library.pairs import generated_pairs, read_pairs
+from library.training import loss_figure, rate_at
 
 Words = tuple[str, ...]
 Translations = dict[Words, list[Words]]  # each English sentence, with all of its translations

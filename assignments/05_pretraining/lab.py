@@ -12,8 +12,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from headwork.errors import UserError
 from headwork.labs import Lab
-from headwork.labs.text import Document, Vocabulary, generated_documents, hold_out, read_documents
-from headwork.labs.training import fit, loss_figure, unigram_loss
+from library.text import Document, Vocabulary, generated_documents, hold_out, read_documents
+from library.training import fit, loss_figure, unigram_loss
 
 NEEDS = ["pack_pair", "mask_tokens", "make_nsp_pairs", "pretraining_loss"]
 

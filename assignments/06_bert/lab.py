@@ -14,8 +14,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from headwork.errors import UserError
 from headwork.labs import Lab
-from headwork.labs.labelled import Example, Labelled, generated, read_labelled
-from headwork.labs.training import fit, loss_figure
+from library.labelled import Example, Labelled, generated, read_labelled
+from library.training import fit, loss_figure
 
 NEEDS = [
     "Embeddings",

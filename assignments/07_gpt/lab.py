@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from headwork.errors import UserError
 from headwork.labs import Lab
-from headwork.labs.text import (
+from library.text import (
     UNKNOWN,
     Document,
     Vocabulary,
@@ -20,7 +20,7 @@ from headwork.labs.text import (
     hold_out,
     read_documents,
 )
-from headwork.labs.training import fit, loss_figure, unigram_loss
+from library.training import fit, loss_figure, unigram_loss
 
 DISTILGPT2 = "distilbert/distilgpt2"
 PROMPT = "The meaning of life is to"

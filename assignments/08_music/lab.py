@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from headwork.errors import UserError
 from headwork.labs import Lab
-from headwork.labs.midi import Piece, generated_pieces, midi_bytes, read_pieces
-from headwork.labs.training import fit, loss_figure, unigram_loss
+from library.midi import Piece, generated_pieces, midi_bytes, read_pieces
+from library.training import fit, loss_figure, unigram_loss
 
 NOTE_OFF, END, PAD, VOCAB_SIZE = 128, 388, 389, 390
 MIN_NOTES = 20

@@ -9,6 +9,8 @@ from pathlib import Path
 from headwork.errors import UserError, full_disk
 
 ENGINE = Path(__file__).resolve().parent
+# The course that came with us is inside an installed package, or else atop the checkout.
+BUILT_IN = ENGINE / "builtin" if ENGINE.parent.name != "autograder" else ENGINE.parents[1]
 
 
 def decode(data: bytes) -> str:

@@ -8,7 +8,7 @@ import torch
 import transformers
 
 from headwork.errors import UserError
-from headwork.labs.labelled import Example, generated, read_labelled
+from library.labelled import Example, generated, read_labelled
 
 import support
 

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from headwork.errors import UserError
-from headwork.labs import midi
+from library import midi
 
 from support import COURSE, reference, run_lab
 

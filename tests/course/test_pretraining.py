@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from headwork.errors import UserError
-from headwork.labs.text import Vocabulary, generated_documents, hold_out, read_documents
+from library.text import Vocabulary, generated_documents, hold_out, read_documents
 
 from support import reference, run_lab
 

@@ -11,7 +11,7 @@ from torch import nn
 
 from headwork.checks import Draw
 from headwork.errors import UserError
-from headwork.labs.pairs import generated_pairs, read_pairs
+from library.pairs import generated_pairs, read_pairs
 
 from support import COURSE, reference, run_lab
 

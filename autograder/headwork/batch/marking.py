@@ -16,6 +16,7 @@ from headwork.course import Assignment
 from headwork.course.folders import MANIFEST, NOT_GRADING
 from headwork.errors import UserError
 from headwork.files import ENGINE
+from headwork.imports import library_of
 from headwork.intake.programs import choose_work
 from headwork.intake.submission import Student, Submission
 from headwork.intake.tree import code_files
@@ -128,3 +129,5 @@ def _scoring_files(assignment: Assignment) -> Iterator[Path]:
     yield assignment.public / MANIFEST
     for home in (assignment.public, assignment.staff_folder, *(ENGINE / r for r in _SCORING_ROOMS)):
         yield from (p for p in sorted(home.glob("*.py")) if p.name not in NOT_GRADING)
+    if library := library_of(assignment.public):
+        yield from sorted(library.rglob("*.py"))

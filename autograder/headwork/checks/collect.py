@@ -4,8 +4,7 @@ import contextlib
 import importlib
 import inspect
 import io
-import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from headwork.checks.draw import Draw
 from headwork.checks.marks import Mark
 from headwork.checks.probing import Probe
 from headwork.errors import UserError
+from headwork.imports import importing_from
 
 PUBLIC_TESTS, HIDDEN_TESTS, PROBES = "test_public.py", "test_hidden.py", "probes.py"
 _SETTINGS = Path(__file__).with_name("pytest.ini")
@@ -55,7 +55,7 @@ def collect(public: Path, private: Path | None) -> Suite:
         if not file.is_file():
             raise UserError(f"{file} is missing; every assignment needs it.")
     collector = _Collector()
-    with _importing_from([file.parent for file in files]):
+    with importing_from([file.parent for file in files]):
         for file in files:
             collector.read(file)
         probes = vars(importlib.import_module("probes")) if (public / PROBES).is_file() else {}
@@ -124,24 +124,3 @@ class _Collector:
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         if isinstance(item, pytest.Function):
             self.items.append(item)
-
-
-@contextlib.contextmanager
-def _importing_from(folders: Sequence[Path]) -> Iterator[None]:
-    """Import from these folders, and forget the modules afterwards.
-
-    cloudpickle sends by value whatever cannot be imported, so their helpers travel with a probe,
-    and the next assignment may use the same module names.
-    """
-    path, before, bytecode = sys.path.copy(), set(sys.modules), sys.dont_write_bytecode
-    sys.path[:0] = map(str, folders)
-    sys.dont_write_bytecode = True
-    importlib.invalidate_caches()
-    try:
-        yield
-    finally:
-        sys.path[:], sys.dont_write_bytecode = path, bytecode
-        for name in set(sys.modules) - before:
-            file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
-            if file and Path(file).parent in folders:
-                del sys.modules[name]

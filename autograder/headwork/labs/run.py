@@ -12,6 +12,7 @@ from rich.console import Console
 
 from headwork.course import Assignment
 from headwork.errors import UserError
+from headwork.imports import importing_from
 from headwork.labs.lab import Lab
 from headwork.program import Program
 from headwork.sandbox.messages import Prepare
@@ -29,7 +30,13 @@ def run_lab(
         raise UserError(f"{assignment.name} has no lab; {script} would hold it.")
     if absent := [r for r in assignment.manifest.lab_requirements if not _installed(r)]:
         raise UserError(f"This lab needs more libraries; run: {pip} install {' '.join(absent)}")
-    names = runpy.run_path(str(script))
+    with importing_from([assignment.public]):
+        _run(runpy.run_path(str(script)), assignment, program, make_lab)
+
+
+def _run(
+    names: dict[str, Any], assignment: Assignment, program: Program, make_lab: Callable[[Any], Lab]
+) -> None:
     _require(program, names.get("NEEDS", assignment.exercises), assignment)
     modules = Modules(Prepare(assignment.name, tuple(program.helpers), ()))
     lab = make_lab(Implementation(modules.namespace))

@@ -9,20 +9,23 @@ from pathlib import Path
 from headwork.course.folders import Course
 from headwork.errors import UserError
 from headwork.files import read_text, write_atomically
+from headwork.imports import LIBRARY
 
 _TEMPLATE = Path(__file__).with_name("template")
 _TAKEN = {"headwork", "probes", "lab", "mistakes", "picture", "conftest", "submission", "torch"}
-_TAKEN |= {"numpy", "pytest", "transformers", "test_public", "test_hidden"}
+_TAKEN |= {"numpy", "pytest", "transformers", "test_public", "test_hidden", LIBRARY}
 
 
 def copy_course(course: Course, names: list[str], target: Path) -> None:
     if target.exists() and any(target.iterdir()):
         raise UserError(f"{target} is not empty; name a new folder.")
     (target / "assignments").mkdir(parents=True)
+    folders = [course.root / LIBRARY]
     for assignment in map(course.assignment, names):
-        for folder in (assignment.public, assignment.staff_folder):
-            copy = target / folder.relative_to(course.root)
-            shutil.copytree(folder, copy, ignore=shutil.ignore_patterns("__pycache__"))
+        folders += [assignment.public, assignment.staff_folder]
+    for folder in filter(Path.is_dir, folders):
+        copy = target / folder.relative_to(course.root)
+        shutil.copytree(folder, copy, ignore=shutil.ignore_patterns("__pycache__"))
 
 
 def new_assignment(root: Path, name: str) -> tuple[Path, Path]:

@@ -5,7 +5,7 @@ from headwork.course import Assignment
 from headwork.course.folders import MANIFEST
 from headwork.grading.answers import PUBLIC_SEED, LiveAnswers
 from headwork.grading.grader import Grader
-from headwork.release.archive import engine_files
+from headwork.release.archive import engine_files, library_files
 from headwork.release.handout import handout_page, read_handout
 from headwork.release.requirements import student_requirements
 from headwork.release.starter import starter_files
@@ -43,6 +43,7 @@ def student_files(assignment: Assignment) -> dict[str, bytes]:
         **{path.name: path.read_bytes() for path in copied if path.is_file()},
         **{name: handout.picture(name) for name in handout.pictures},
         assignment.recordings_path.name: _record(assignment),
+        **library_files(assignment.public, [p.read_bytes() for p in copied if p.is_file()]),
         **engine_files(ROOMS),
     }
 

@@ -21,6 +21,7 @@ from headwork.grading.examiner import Examiner
 from headwork.grading.grader import plan_for
 from headwork.grading.notes import loading_notes
 from headwork.grading.sitting import Sitting
+from headwork.imports import library_of
 from headwork.result import Status
 from headwork.sandbox.runners import InProcess, Loading
 from headwork.student.workspace import Workspace
@@ -71,9 +72,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_pycollect_makemodule(module_path: Path) -> None:
-    """Both test files import from ``probes.py``."""
+    """Both test files import from ``probes.py``, and from the library."""
     if assignment := _assignment_of(module_path):
         sys.path.insert(0, str(assignment.public))
+        if library := library_of(assignment.public):
+            sys.path.append(str(library.parent))
 
 
 @pytest.fixture(scope="module")

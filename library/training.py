@@ -9,7 +9,7 @@ import torch
 from matplotlib.figure import Figure
 from torch import Tensor, nn
 
-from headwork.labs.lab import Lab
+from headwork.labs import Lab
 
 WARM_UP = 0.1
 
@@ -31,16 +31,24 @@ def fit(
     """Minimise the sum of the named losses, and return the history of each."""
     optimizer = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.98), weight_decay=weight_decay)
     history: dict[str, list[float]] = defaultdict(list)
+    weights = [weight for weight in model.parameters() if weight.requires_grad]
+
+    # Students read this file, and write the usual training step as an exercise.
+    def find_gradients() -> float:
+        losses = batch_losses()
+        total = torch.stack(list(losses.values())).sum()
+        found = torch.autograd.grad(total, weights, allow_unused=True)
+        for weight, gradient in zip(weights, found, strict=True):
+            weight.grad = None if gradient is None else torch.empty_like(weight).copy_(gradient)
+        nn.utils.clip_grad_norm_(weights, 1.0)
+        for name, loss in losses.items():
+            history[name].append(loss.item())
+        return total.item()
+
     model.train()
     for step in lab.training("training", minutes=minutes):
         optimizer.param_groups[0]["lr"] = rate_at(step.fraction, peak_rate)
-        losses = batch_losses()
-        optimizer.zero_grad()
-        torch.stack(list(losses.values())).sum().backward()
-        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        optimizer.step()
-        for name, loss in losses.items():
-            history[name].append(loss.item())
+        optimizer.step(find_gradients)
         step.status = "  ".join(f"{name} {fmean(h[-20:]):.3f}" for name, h in history.items())
     model.eval()
     lab.record(steps=max(map(len, history.values())))

@@ -1,0 +1,1 @@
+"""What the assignments share. Students get the modules that their assignment imports."""
