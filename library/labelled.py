@@ -1,4 +1,4 @@
-"""Texts with a class each: from people's CSV files, or generated."""
+"""Texts with a class each: from people's CSV files and workbooks, or generated."""
 
 import random
 import unicodedata
@@ -12,7 +12,7 @@ from headwork.errors import UserError
 from headwork.intake.tables import Table, plain, read_table
 
 HOLD_OUT_EVERY = 5
-TABLES = (".csv", ".tsv")
+TABLES = (".csv", ".tsv", ".xlsx")
 TRAINING_FILES = ("train", "training")
 HELD_OUT_FILES = ("test", "testing", "validation", "valid", "val", "dev")
 
@@ -68,15 +68,16 @@ def read_labelled(path: Path) -> Labelled:
 
 
 def _tables_in(folder: Path) -> list[Path]:
-    tables = [file for file in sorted(folder.glob("[!.]*")) if file.suffix.lower() in TABLES]
-    named = {file.stem.lower(): file for file in tables}
+    tables = [file for file in sorted(folder.glob("[!.~]*")) if file.suffix.lower() in TABLES]
+    # Of train.csv and the workbook that it was saved from, the first counts.
+    named = {file.stem.lower(): file for file in reversed(tables)}
     training = [named[name] for name in TRAINING_FILES if name in named]
     held_out = [named[name] for name in HELD_OUT_FILES if name in named]
     if training:
         return training[:1] + held_out[:1]
     if len(tables) == 1:
         return tables
-    raise UserError(f"{folder} has no train.csv; add it and test.csv, or pass one CSV file.")
+    raise UserError(f"{folder} has no train.csv; add it and test.csv, or pass one table.")
 
 
 def _read(path: Path, spellings: dict[str, str]) -> tuple[list[Example], str]:

@@ -9,14 +9,14 @@ import random
 import zipfile
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from itertools import accumulate
-from pathlib import Path, PurePath, PurePosixPath
-from typing import IO, Any, NamedTuple
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple
 
 import mido
 
 from headwork.errors import UserError
+from headwork.intake.tree import Entry, file_entry, is_archive, unzipped
 
 MAX_FILE_MB = 2
 MAX_HOURS = 2
@@ -26,8 +26,6 @@ MAX_NOTES = 500_000
 SUFFIXES = (".mid", ".midi")
 DRUMS = 9  # the channel that musicians call 10
 DEFAULT_TEMPO = 500_000  # microseconds a beat
-
-Opener = Callable[[], IO[bytes]]
 
 
 class Note(NamedTuple):
@@ -45,19 +43,19 @@ class _Unusable(Exception):
 
 
 def read_pieces(path: Path, say: Callable[[str], None]) -> list[Piece]:
-    """The distinct pieces in a MIDI file, or in a folder or zip of them, in order of name.
+    """The distinct pieces in a MIDI file, or in a folder, zip or tar file, in order of name.
 
     ``say`` is told of each file that is skipped, and of a limit that is reached.
     """
     pieces: dict[Piece, str] = {}
     skipped = []
     notes = 0
-    for count, (name, opener) in enumerate(_files(path)):
+    for count, (name, entry) in enumerate(_files(path)):
         if count >= MAX_FILES or notes >= MAX_NOTES:
             say(f"Stopped before {name}: the limit is {MAX_FILES:,} files or {MAX_NOTES:,} notes.")
             break
         try:
-            piece = _read_piece(opener)
+            piece = _read_piece(entry)
             if piece in pieces:
                 raise _Unusable(f"has the same notes as {pieces[piece]}")
         except _Unusable as reason:
@@ -74,28 +72,19 @@ def read_pieces(path: Path, say: Callable[[str], None]) -> list[Piece]:
     return list(pieces)
 
 
-def _files(path: Path) -> Iterator[tuple[str, Opener]]:
+def _files(path: Path) -> Iterator[tuple[str, Entry]]:
     if path.is_dir():
         for file in sorted(path.rglob("*")):
             if _is_midi(file.relative_to(path)) and file.is_file():
-                yield str(file), partial(_open, file)
-    elif path.suffix.lower() == ".zip" or zipfile.is_zipfile(path):
-        try:
-            archive = zipfile.ZipFile(path)
-        except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile) as error:
-            raise UserError(
-                f"Cannot open {path} as a zip ({_words(error)}); check the path, or zip it again."
-            ) from error
-        with archive:
-            for name in sorted(archive.namelist()):
-                if _is_midi(PurePosixPath(name.replace("\\", "/"))) and not name.endswith("/"):
-                    yield f"{path}/{name}", partial(archive.open, name)
+                yield str(file), file_entry(file)
+    elif not path.exists():
+        raise UserError(f"{path} does not exist; check the path.")
+    elif is_archive(path.name) or zipfile.is_zipfile(path):
+        for entry in sorted(unzipped(path, str(path)), key=lambda each: str(each.path)):
+            if _is_midi(entry.path) and not entry.link:
+                yield f"{path}/{entry.path}", entry
     else:
-        yield str(path), partial(_open, path)
-
-
-def _open(path: Path) -> IO[bytes]:
-    return path.open("rb")
+        yield str(path), file_entry(path)
 
 
 def _is_midi(name: PurePath) -> bool:
@@ -103,23 +92,20 @@ def _is_midi(name: PurePath) -> bool:
     return name.suffix.lower() in SUFFIXES and not clutter
 
 
-def _read_piece(opener: Opener) -> Piece:
-    limit = MAX_FILE_MB * 2**20
-    # Neither zipfile nor mido has a common type for the errors that bad bytes cause.
-    try:
-        with opener() as file:
-            data = file.read(limit + 1)
-    except Exception as error:
-        raise _Unusable(f"cannot be read ({_words(error)})") from error
-    if len(data) > limit:
+def _read_piece(entry: Entry) -> Piece:
+    if entry.size > MAX_FILE_MB * 2**20:
         raise _Unusable(f"is larger than {MAX_FILE_MB} MB")
+    try:
+        data = entry.read()
+    except (OSError, UserError) as error:
+        raise _Unusable(f"cannot be read ({_words(error).partition(';')[0]})") from error
     header = data.find(b"MThd", 0, 256)  # some programs wrap the file in a header of their own
     if header < 0:
         raise _Unusable("is not a MIDI file" if data else "is empty")
     try:
         song = mido.MidiFile(file=io.BytesIO(data[header:]), clip=True)
         piece = on_one_keyboard(_notes_of(song))
-    except Exception as error:
+    except Exception as error:  # mido has no common type for what bad bytes cause
         raise _Unusable(f"is damaged ({_words(error)})") from error
     if not piece:
         raise _Unusable("has no notes, drums aside")
@@ -131,8 +117,6 @@ def _read_piece(opener: Opener) -> Piece:
 def _words(error: Exception) -> str:
     if isinstance(error, EOFError):
         return "it is cut short"
-    if isinstance(error, RuntimeError) and "encrypted" in str(error):
-        return "it needs a password"
     return getattr(error, "strerror", None) or str(error)
 
 

@@ -189,6 +189,16 @@ def test_a_folder_keeps_its_own_split(tmp_path):
         read_labelled(tmp_path)
 
 
+def test_a_workbook_serves_alone_or_in_a_folder(tmp_path):
+    training, held_out = ([("text", "label"), *rows] for rows in (ROWS, ROWS[:1]))
+    support.lay_out(tmp_path, {"train.xlsx": support.workbook_of(training), "~$train.xlsx": "lock"})
+    data = read_labelled(tmp_path / "train.xlsx")
+    assert sorted(data.training + data.held_out) == sorted(ROWS)
+    support.lay_out(tmp_path, {"test.xlsx": support.workbook_of(held_out)})
+    data = read_labelled(tmp_path)
+    assert (data.training, data.held_out) == (ROWS, ROWS[:1])
+
+
 def test_no_text_is_on_both_sides(tmp_path):
     rows = [f"{word} {n},{n % 2}" for n in range(50) for word in ("text", "Text")]
     (tmp_path / "data.csv").write_text("\n".join(["text,label", *rows]))

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from headwork.errors import UserError
 from library import midi
 
-from support import COURSE, reference, run_lab
+from support import COURSE, reference, run_lab, tar_of
 
 music = reference("music")
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=40)
@@ -210,7 +210,7 @@ def test_the_reader_hears(tmp_path, case):
     assert midi.read_pieces(saved(tmp_path / "a.mid", data), pytest.fail) == [tuple(notes)]
 
 
-@pytest.mark.parametrize("packing", ["folder", "zip"])
+@pytest.mark.parametrize("packing", ["folder", "zip", "tar"])
 def test_a_collection_as_people_keep_it(tmp_path, packing):
     files = {
         "Bach/a.MID": one_note(60),
@@ -225,6 +225,8 @@ def test_a_collection_as_people_keep_it(tmp_path, packing):
     path = tmp_path / ".cache" / "music"
     if packing == "zip":
         path = saved(path.with_suffix(".ZIP"), zipped(files))
+    elif packing == "tar":
+        path = saved(path.with_suffix(".tar.gz"), tar_of(files))
     else:
         for name, data in files.items():
             saved(path / name, data)
@@ -279,7 +281,8 @@ BAD_DATA = {
     "endless.mid": (song([down(60), up(60, 200 * 7201)]), "more than 2 hours"),
     "huge.zip": (zipped({"a.mid": one_note(60) + bytes(2**21)}), "larger than 2 MB"),
     "scores.zip": (zipped({"a.pdf": b"%PDF"}), "holds no .mid"),
-    "cut.zip": (zipped({"a.mid": one_note(60)})[:-9], "as a zip"),
+    "cut.zip": (zipped({"a.mid": one_note(60)})[:-9], "cut short or is not a zip"),
+    "cut.tar.gz": (tar_of({"a.mid": one_note(60)})[:-30], "cut short or is not a tar"),
 }
 
 

@@ -13,7 +13,7 @@ from headwork.checks import Draw
 from headwork.errors import UserError
 from library.pairs import generated_pairs, read_pairs
 
-from support import COURSE, reference, run_lab
+from support import COURSE, reference, run_lab, workbook_of
 
 PAD, BOS, EOS = 3, 1, 2
 SOURCE = torch.tensor([[5, 0, 12, 7, 2], [8, 2, 3, 3, 3], [3, 4, 9, 2, 3]])
@@ -158,7 +158,10 @@ def test_the_lab_names_words_outside_the_vocabulary(tmp_path, capsys):
         ("commas.csv", b"Go.,Va !\n" * 9 + b"Yes, go.,Oui.\n", ":10 has a ',' too many"),
         ("picture.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not plain text"),
         ("fra-eng.zip", b"PK", "unpack it"),
+        ("fra-eng.tar.gz", b"", "unpack it"),
+        ("two.xlsx", workbook_of([("Go.", "Va !")], [("Hi.", "Salut.")]), "several sheets"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_wrong_data_is_named_with_its_cause(tmp_path, name, content, cause):
     (tmp_path / name).write_bytes(content)
@@ -197,6 +200,8 @@ SAVED = {
     "decomposed accents": unicodedata.normalize("NFD", lines("{}\t{}")).encode(),
     "commas": ("source,target\n" + lines("{},{}", quoted)).encode("utf-8-sig"),
     "semicolons": lines("{};{}", quoted).encode(),
+    "a workbook": workbook_of([(n, *pair) for n, pair in enumerate(PAIRS)]),
+    "a workbook with notes": workbook_of([["From class"]], [("English", "French"), *PAIRS]),
 }
 
 

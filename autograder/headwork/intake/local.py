@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 
 from headwork.errors import UserError
 from headwork.intake.programs import Work, choose_work
-from headwork.intake.tree import Entry, code_files, file_entry
+from headwork.intake.tree import Entry, code_files, file_entry, is_archive
 
 _RELEASE_FILES = ("test_public.py", "probes.py", "lab.py", "conftest.py")
 _NOT_PACKAGES = ("headwork", "alternatives", "__pycache__")
@@ -16,7 +16,7 @@ def local_work(path: Path, assignment: str, exercises: Collection[str]) -> Work:
     """``path`` is a file, which is then the one that counts, or a folder to choose from."""
     if not path.exists():
         raise UserError(f"{path} does not exist; check the path.")
-    if path.suffix.lower() == ".zip":
+    if path.is_file() and is_archive(path.name):
         entries, main = [file_entry(path)], None
     else:
         entries, main = local_entries(path), PurePosixPath(path.name) if path.is_file() else None

@@ -72,7 +72,7 @@ def pick_device(name: str | None) -> torch.device:
 
 
 def _installed(requirement: str) -> bool:
-    return importlib.util.find_spec(requirement) is not None
+    return importlib.util.find_spec(requirement.replace("-", "_")) is not None
 
 
 def _require(program: Program, needed: Any, assignment: Assignment) -> None:

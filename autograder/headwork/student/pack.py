@@ -9,6 +9,7 @@ from pathlib import Path
 from headwork.errors import UserError
 from headwork.files import replacing, write_atomically
 from headwork.intake.programs import Work
+from headwork.intake.tree import is_archive
 from headwork.result import Result
 from headwork.student.workspace import Workspace
 
@@ -17,7 +18,7 @@ def pack(
     workspace: Workspace, work: Work, unsaved: Mapping[str, bytes] | None = None
 ) -> tuple[Path, list[str]]:
     """The zip file, and the names in it. ``unsaved`` has the files that are on no disk."""
-    if workspace.path.suffix.lower() == ".zip":
+    if workspace.path.is_file() and is_archive(workspace.path.name):
         raise UserError(f"{workspace.path} is packed already; name your script or notebook.")
     target = workspace.folder / f"{workspace.assignment.name}-submission.zip"
     files = dict(unsaved or {})
