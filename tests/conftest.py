@@ -50,4 +50,5 @@ def grade(grader):
 
 @pytest.fixture(scope="session")
 def built(quick, tmp_path_factory):
-    return build(quick, quick.assignment("attention"), tmp_path_factory.mktemp("built"), 7)
+    out = tmp_path_factory.mktemp("built")
+    return build(quick, quick.assignment("attention"), out, 7, run_zips=False)

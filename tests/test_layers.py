@@ -11,7 +11,7 @@ ROWS = [
     {"student", "batch", "audit", "release", "platforms", "labs"},
     {"grading", "reports"},
     {"course", "intake", "checks", "sandbox", "result"},
-    {"files", "imports", "program"},
+    {"contents", "files", "imports", "program"},
     {"errors", "__init__"},
 ]
 SIDEWAYS = {("audit", "release"), ("release", "platforms"), ("__main__", "cli")}

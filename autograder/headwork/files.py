@@ -1,9 +1,10 @@
 """Reading people's text, and writing files that are never seen half done."""
 
+import codecs
 import contextlib
-import logging
 import os
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from headwork.errors import UserError, full_disk
@@ -11,14 +12,22 @@ from headwork.errors import UserError, full_disk
 ENGINE = Path(__file__).resolve().parent
 # The course that came with us is inside an installed package, or else atop the checkout.
 BUILT_IN = ENGINE / "builtin" if ENGINE.parent.name != "autograder" else ENGINE.parents[1]
+_MARKS = {  # UTF-32's begins like UTF-16's
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
 
 
 def decode(data: bytes) -> str:
     """The text of a file as an editor or a spreadsheet saved it, with Unix line ends."""
-    from bs4 import UnicodeDammit
-
-    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns about an empty file
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    marked = next((name for mark, name in _MARKS.items() if data.startswith(mark)), None)
+    data = data.removeprefix(codecs.BOM_UTF8)
+    try:
+        text = data.decode(marked or "utf-8", "replace" if marked else "strict")
+    except UnicodeDecodeError:
+        text = data.decode("windows-1252", "replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -44,6 +53,17 @@ def replacing(path: Path) -> Iterator[Path]:
         if full := full_disk(error, path):
             raise full from error
         raise
+
+
+def copy_into(folder: Path, files: Mapping[str, Path]) -> None:
+    """Whatever the umask, the copies can be read by any user who can reach the folder."""
+    for place, source in files.items():
+        target = folder / place
+        for parent in reversed(Path(place).parents[:-1]):
+            (folder / parent).mkdir(exist_ok=True)
+            (folder / parent).chmod(0o755)
+        shutil.copyfile(source, target)
+        target.chmod(0o644)
 
 
 def write_atomically(path: Path, data: str | bytes) -> None:

@@ -29,7 +29,8 @@ def importing_from(folders: Sequence[Path], shared: Collection[str] = ()) -> Ite
     """
     library = library_of(folders[0])
     path, bytecode = sys.path.copy(), sys.dont_write_bytecode
-    own = {LIBRARY, "probes"} - set(shared)
+    own = {LIBRARY, *(file.stem for file in folders[0].glob("*.py"))} - set(shared)
+    own -= {name for name in own if _is_installed(name)}
     hidden, before = take_modules(own), set(sys.modules)
     sys.path[:0] = map(str, folders)
     sys.dont_write_bytecode = True
@@ -97,6 +98,13 @@ def _import_library(folder: Path) -> None:
     module = sys.modules[LIBRARY] = importlib.util.module_from_spec(spec)
     if start.is_file() and spec.loader:
         spec.loader.exec_module(module)
+
+
+def _is_installed(name: str) -> bool:
+    """A student's ``random.py`` or ``torch.py`` must not take the place of the real one."""
+    file = Path(getattr(sys.modules.get(name), "__file__", None) or "")
+    in_packages = any(part.endswith("-packages") for part in file.parts[-3:])
+    return in_packages or name in sys.stdlib_module_names or name.startswith("_")
 
 
 def _lies_in(module: object, folders: Sequence[Path]) -> bool:

@@ -12,10 +12,9 @@ from headwork.audit.shapes import shape_only
 from headwork.audit.structure import structural_problems
 from headwork.course import Assignment, Course, Library, load_library
 from headwork.errors import UserError
-from headwork.files import read_text
 from headwork.grading.grader import Grader
 from headwork.grading.pool import Pool
-from headwork.release.leaks import leaks
+from headwork.release.leaks import leaks_of
 from headwork.release.student import student_files
 from headwork.result import Status
 from headwork.sandbox.launcher import Launcher
@@ -57,6 +56,7 @@ def audit(
         launcher = stack.enter_context(contextlib.closing(Launcher(assignment.manifest.preload)))
         grader = Grader(assignment, 0, launcher)
         grader.rehearse()
+        stack.enter_context(assignment.surroundings)
         grader.finds_slips = False
         assert grader.supply
         stack.enter_context(contextlib.closing(grader.supply)).reuse = True
@@ -80,8 +80,7 @@ class _Run:
         self.names, self.track = names, track
         self.assignment = assignment = grader.assignment
         self.correct = [trials.version(grader, "the solution", assignment.solution.source)] + [
-            trials.version(grader, f"alternatives/{path.name}", read_text(path))
-            for path in sorted(assignment.staff_folder.glob("alternatives/*.py"))
+            trials.version(grader, name, text) for name, text in assignment.alternatives.items()
         ]
         self.wrong: list[trials.Version] = []
         self.seconds: dict[str, float] = {}
@@ -96,7 +95,7 @@ class _Run:
     def read_files(self, course: Course) -> None:
         report = self.report
         report.problems += structural_problems(self.grader, self.library, report.alternatives)
-        report.problems += leaks(student_files(self.assignment), course.assignments.values())
+        report.problems += leaks_of(student_files(self.assignment), self.assignment, course)
 
     def grade_whole_files(self) -> None:
         grader, report, solution = self.grader, self.report, self.assignment.solution

@@ -4,13 +4,12 @@ import random
 from collections.abc import Iterator
 
 from headwork.course import Assignment, Breach, Solution, load_library
-from headwork.files import read_text
 
 
 def generated_submissions(assignment: Assignment, seed: int = 0) -> Iterator[str]:
     """No two have the same text. As in a real class, a few mistakes are far the most common."""
     rng, library = random.Random(seed), load_library(assignment)
-    alternatives = [read_text(p) for p in sorted(assignment.staff_folder.glob("alternatives/*.py"))]
+    alternatives = list(assignment.alternatives.values())
     names = list(assignment.exercises)
     wrong: dict[str, list[Breach]] = {name: [] for name in names}
     for each in (*library.mistakes, *library.breaches[::4]):

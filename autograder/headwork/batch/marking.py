@@ -13,10 +13,8 @@ from msgspec.structs import replace
 
 from headwork.batch.folder import Folder
 from headwork.course import Assignment
-from headwork.course.folders import MANIFEST, NOT_GRADING
 from headwork.errors import UserError
 from headwork.files import ENGINE
-from headwork.imports import library_of
 from headwork.intake.programs import choose_work
 from headwork.intake.submission import Student, Submission
 from headwork.intake.tree import code_files
@@ -126,8 +124,6 @@ def _conditions(assignment: Assignment, seed: int) -> str:
 
 
 def _scoring_files(assignment: Assignment) -> Iterator[Path]:
-    yield assignment.public / MANIFEST
-    for home in (assignment.public, assignment.staff_folder, *(ENGINE / r for r in _SCORING_ROOMS)):
-        yield from (p for p in sorted(home.glob("*.py")) if p.name not in NOT_GRADING)
-    if library := library_of(assignment.public):
-        yield from sorted(library.rglob("*.py"))
+    yield from assignment.grading_files.values()
+    for room in _SCORING_ROOMS:
+        yield from sorted((ENGINE / room).glob("*.py"))

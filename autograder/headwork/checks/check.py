@@ -3,7 +3,7 @@
 import dis
 import inspect
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -11,7 +11,7 @@ from torch import Tensor
 
 from headwork.checks.bounds import plausible
 from headwork.checks.compare import Tolerance, describe, first_difference, leaves, shape_of
-from headwork.checks.probing import Probe
+from headwork.checks.probing import Probe, under_names
 
 _DEFAULT = Tolerance()
 
@@ -40,6 +40,7 @@ class Check:
         self._both = both
         self._compared = 0
         self._probe: Probe | None = None
+        self.renamed: Mapping[str, str] = {}  # what the test's names are in the implementation
         self.output: Any = None  # the student's latest
         self.bounds = 0  # statistical bounds applied so far
         self.tolerance: Tolerance | None = None  # set until a matches_reference is met
@@ -48,7 +49,7 @@ class Check:
     def run(self, probe: Probe) -> Any:
         """What the probe returns for the student's code. Tuples and sets come back as lists."""
         self._probe = probe
-        self.output = self._student(probe)
+        self.output = self._student(under_names(probe, self.renamed))
         return self.output
 
     def both(self, probe: Probe) -> tuple[Any, Any]:
@@ -58,7 +59,7 @@ class Check:
         """
         self._probe = probe
         self._compared += 1
-        self.output, expected = self._both(probe, self._compared)
+        self.output, expected = self._both(under_names(probe, self.renamed), self._compared)
         return self.output, expected
 
     def matches_reference(

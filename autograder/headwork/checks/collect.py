@@ -4,8 +4,8 @@ import contextlib
 import importlib
 import inspect
 import io
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from headwork.checks.check import Check
 from headwork.checks.draw import Draw
 from headwork.checks.marks import Mark
 from headwork.checks.probing import Probe
+from headwork.contents import Tests
 from headwork.errors import UserError
 from headwork.imports import importing_from
 
@@ -33,13 +34,18 @@ class Case:
     function: Callable[..., None]
     parameters: dict[str, Any]
     fixtures: tuple[str, ...]
+    tests: Tests = field(default_factory=Tests)  # that it is one of
 
     @property
     def key(self) -> str:
-        return f"{'hidden' if self.hidden else 'public'}::{self.name}"
+        origin = self.tests.origin and f"{self.tests.origin}::"
+        return f"{origin}{'hidden' if self.hidden else 'public'}::{self.name}"
 
     def run(self, check: Check, seed: int) -> None:
-        offered = {"check": check, "draw": Draw(seed, self.key)}
+        check.renamed = self.tests.renamed
+        # A test draws the same inputs in every assignment that brings it.
+        draw = Draw(seed, self.key.removeprefix(f"{self.tests.origin}::"))
+        offered = {"check": check, "draw": draw}
         self.function(**self.parameters, **{name: offered[name] for name in self.fixtures})
 
 
@@ -49,14 +55,17 @@ class Suite:
     telltales: dict[str, dict[str, Callable[[Draw], Probe]]]  # by exercise, then by name
 
 
-def collect(public: Path, private: Path | None) -> Suite:
+def collect(
+    public: Path, private: Path | None, *, shared: Collection[str] = (), optional: bool = False
+) -> Suite:
+    """``shared`` modules are the student's too. With ``optional``, there may be no tests here."""
     files = [public / PUBLIC_TESTS, *([private / HIDDEN_TESTS] if private else [])]
     for file in files:
-        if not file.is_file():
+        if not file.is_file() and not optional:
             raise UserError(f"{file} is missing; every assignment needs it.")
     collector = _Collector()
-    with importing_from([file.parent for file in files]):
-        for file in files:
+    with importing_from([file.parent for file in files], shared):
+        for file in filter(Path.is_file, files):
             collector.read(file)
         probes = vars(importlib.import_module("probes")) if (public / PROBES).is_file() else {}
     return Suite([case_of(item) for item in collector.items], telltales_in(probes))

@@ -1,6 +1,7 @@
 """Helpers for use inside a probe, in the student's process."""
 
 import copy
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -43,3 +44,20 @@ def changed_arguments(function: Callable[..., Any], **arguments: Any) -> list[st
     function(*arguments.values())
     exact = Tolerance(0, 0)
     return [name for name in arguments if first_difference(arguments[name], before[name], exact)]
+
+
+def under_names(probe: Probe, renamed: Mapping[str, str]) -> Probe:
+    """The probe, for an implementation in which some definitions have other names."""
+    return functools.partial(_through_names, probe, renamed) if renamed else probe
+
+
+def _through_names(probe: Probe, renamed: Mapping[str, str], impl: Any) -> Any:
+    return probe(_Renamed(impl, renamed))
+
+
+class _Renamed:
+    def __init__(self, impl: Any, renamed: Mapping[str, str]) -> None:
+        self._impl, self._renamed = impl, renamed
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._impl, self._renamed.get(name, name))

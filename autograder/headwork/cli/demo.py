@@ -33,7 +33,7 @@ def demo(
     assignment = next(iter(found.assignments.values()))
     require_ours(out)
     settle(out, assignment.name, SEED, None, say)  # marks the folder as ours, before it fills
-    built = build(found, assignment, out, SEED)
+    built = build(found, assignment, out, SEED, run_zips=False)  # the class below does
     say(f"Built {built / 'student.zip'} and {built / 'autograder.zip'}.")
 
     generated = itertools.islice(generated_submissions(assignment, SEED), GENERATED)

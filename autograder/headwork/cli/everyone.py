@@ -58,6 +58,7 @@ def lab(
 ) -> None:
     """Run your own code on a real model, or train it on real data."""
     from headwork.intake.local import local_work
+    from headwork.intake.programs import Work, program_of
 
     assignment = course_for(context, course).assignment(name)
     if data and not data.exists():
@@ -66,9 +67,10 @@ def lab(
         mine = assignment.private is None or any(Path().glob(f"{assignment.name}.*py*"))
         file = (Path() if assignment.private else assignment.public) if mine else None
     if file is None:
-        file = assignment.solution_path
         print("Running the reference solution; pass --file for another.")
-    work = local_work(file, assignment.name, assignment.exercises)
+        work = Work(program_of(assignment.solution.source, assignment.solution_path.name))
+    else:
+        work = local_work(file, assignment.name, assignment.exercises)
     if work.program is None:
         raise UserError(work.notes[0])
 

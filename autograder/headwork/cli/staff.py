@@ -35,6 +35,7 @@ def build(
     seed: Seed = None,
     image: Annotated[str | None, typer.Option(help="The Docker image for PrairieLearn.")] = None,
     course: CourseOption = None,
+    verify: Annotated[bool, typer.Option(help="Run the solution in both zips.")] = True,
 ) -> None:
     """Write student.zip, autograder.zip and a PrairieLearn question for each assignment."""
     found = course_for(context, course)
@@ -44,8 +45,10 @@ def build(
     from headwork.release import build as release
 
     for assignment in assignments:
-        folder = release.build(found, assignment, out, seed, image)
+        folder = release.build(found, assignment, out, seed, image, run_zips=verify, say=say)
         print(f"{assignment.name}: {assignment.points:g} points, seed {seed}")
+        if verify:
+            print("  The solution scores in full in both zips.")
         print(f"  {folder / 'student.zip'}      for the students")
         print(f"  {folder / 'autograder.zip'}   for Gradescope or Otter; it holds the solution")
         print(f"  {folder / 'prairielearn'}     a question folder; it holds the solution")

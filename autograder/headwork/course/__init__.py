@@ -1,7 +1,8 @@
 """Courses on disk: manifests, solution regions and libraries of known mistakes."""
 
+from headwork.course.brought import load_library
 from headwork.course.folders import Assignment, Course, find_course
-from headwork.course.library import Breach, Library, Mistake, load_library
+from headwork.course.library import Breach, Library, Mistake
 from headwork.course.manifest import Exercise, Limits, Manifest
 from headwork.course.regions import Solution
 

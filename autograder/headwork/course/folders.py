@@ -1,18 +1,27 @@
 """Finding a course, and the files of its assignments."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+from msgspec import structs
+
+from headwork.contents import BROUGHT, Tests, read_contents
+from headwork.course import shipping
 from headwork.course.manifest import Exercise, Manifest, read_manifest
+from headwork.course.mixing import Mix, Part
 from headwork.course.regions import Solution
+from headwork.course.shipping import MANIFEST as MANIFEST
+from headwork.course.shipping import NOT_GRADING as NOT_GRADING
+from headwork.course.shipping import Files
+from headwork.course.surroundings import Surroundings
 from headwork.errors import UserError
-from headwork.files import ENGINE, read_text
+from headwork.files import BUILT_IN, ENGINE, read_text
 
-MANIFEST = "assignment.toml"
-NOT_GRADING = ("lab.py", "picture.py")  # no score depends on these
 RECORDINGS_SUFFIX = ".recordings"
+BUILT_IN_COPY = "builtin"  # in a bundle's course: what it brings from the built-in one
 
 
 @dataclass(frozen=True)
@@ -20,10 +29,67 @@ class Assignment:
     name: str
     public: Path  # what students may see
     private: Path | None  # staff only; a student release has none
+    # For a source of another assignment: the exercises that count, and who asked for them.
+    chosen: tuple[str, ...] | None = None
+    asked_by: tuple[Path, ...] = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process works out the rest for itself."""
+        return Assignment, tuple(getattr(self, each.name) for each in fields(self))
 
     @cached_property
+    def listed(self) -> Manifest:
+        """The manifest, with only the exercises that its file lists."""
+        manifest = read_manifest(self.public / MANIFEST, lambda name: self._source(name).listed)
+        exercises = tuple(
+            structs.replace(
+                each,
+                drop=each.drop if self.chosen is None else each.name not in self.chosen,
+                source=each.source and self._source(each.source).name,
+            )
+            for each in manifest.exercises
+        )
+        return structs.replace(manifest, exercises=exercises)
+
+    @property
     def manifest(self) -> Manifest:
-        return read_manifest(self.public / MANIFEST)
+        return self.mix.manifest if self.mix else self.listed
+
+    @cached_property
+    def mix(self) -> Mix | None:
+        """None unless an exercise says ``from``."""
+        names = [each.source for each in self.listed.exercises if each.source]
+        return Mix(self, {name: self._source(name) for name in names}) if names else None
+
+    @property
+    def parts(self) -> list[Part]:
+        return self.mix.parts if self.mix else []
+
+    def _source(self, name: str) -> "Assignment":
+        """In this course, or else in the built-in one. So a mix may bear its source's name."""
+        name, root, asking = _without_number(name).lower(), self.root, (*self.asked_by, self.public)
+        courses = _course_in(root), _course_in(root / BUILT_IN_COPY) or _course_in(BUILT_IN)
+        others = [
+            a for c in courses if c for a in c.assignments.values() if a.public != self.public
+        ]
+        found = next((each for each in others if each.name == name), None)
+        if found is None:
+            known = ", ".join(dict.fromkeys(each.name for each in others))
+            raise UserError(
+                f"{self.public / MANIFEST} brings an exercise from {name!r}, which is no other "
+                f"assignment; choose from {known}."
+            )
+        if found.public in asking:
+            raise UserError(
+                f"{self.public / MANIFEST} brings an exercise from {name}, which brings one from "
+                f"it; take each from the assignment that has its solution."
+            )
+        return replace(found, asked_by=asking)
+
+    @property
+    def root(self) -> Path:
+        """The top folder of its course."""
+        return self.staff_folder.parents[1]
 
     @cached_property
     def exercises(self) -> dict[str, Exercise]:
@@ -50,7 +116,8 @@ class Assignment:
 
     @cached_property
     def solution(self) -> Solution:
-        solution = Solution(read_text(self.solution_path), self.solution_path)
+        source = self.mix.merged.text if self.mix else read_text(self.solution_path)
+        solution = Solution(source, self.solution_path)
         for name in self.exercises:
             if name not in solution.exercises:
                 raise UserError(
@@ -58,6 +125,56 @@ class Assignment:
                     f"solution region in a definition of that name; correct one of them."
                 )
         return solution
+
+    @property
+    def alternatives(self) -> dict[str, str]:
+        """Correct files that are written differently, by name."""
+        paths = sorted(self.staff_folder.glob("alternatives/*.py"))
+        own = {f"alternatives/{path.name}": read_text(path) for path in paths}
+        return self.mix.alternatives(own) if self.mix else own
+
+    @cached_property
+    def given_files(self) -> Files:
+        """The data and the helper modules that the student's code finds beside it."""
+        if self.private is None:
+            places = read_contents(self.public).given
+            return {name: self.public / name for name in places if (self.public / name).is_file()}
+        if self.mix:
+            return self.mix.files
+        return shipping.given_files(self.public, self.solution_path)
+
+    @cached_property
+    def surroundings(self) -> Surroundings:
+        """Enter it to run the reference, or anyone's code, in this process."""
+        files = self.given_files
+        in_place = all(path == self.public / place for place, path in files.items())
+        return Surroundings(files, self.public if in_place else None, put_away=bool(self.private))
+
+    @property
+    def grading_files(self) -> Files:
+        """All that a score depends on, as a course of its own."""
+        files = shipping.grading_files(self.public, self.staff_folder)
+        for source in (part.assignment for part in self.parts):
+            prefix = "" if source.root == self.root else f"{BUILT_IN_COPY}/"
+            files |= {prefix + place: path for place, path in source.grading_files.items()}
+        return files
+
+    @property
+    def tests(self) -> list[tuple[Tests, Path, Path | None]]:
+        """Each set of tests, with its public folder and its private one."""
+        if self.private is None:
+            return [
+                (each, self.public / BROUGHT / each.origin if each.origin else self.public, None)
+                for each in read_contents(self.public).tests
+            ]
+        own = Tests(shared=shipping.modules_in(self.given_files))
+        brought = [each for part in self.parts for each in part.tests()]
+        return [(own, self.public, self.private), *brought]
+
+    @property
+    def sources(self) -> list["Assignment"]:
+        """Every assignment that it brings something from, directly or not."""
+        return [a for part in self.parts for a in (part.assignment, *part.assignment.sources)]
 
     def used_by(self, *names: str) -> list[str]:
         """Every exercise that these use, directly or not, in order. Dropped ones count."""
@@ -109,7 +226,7 @@ def find_course(folder: Path | None = None) -> Course:
     if course := course_around(Path.cwd()):
         return course
     # Ours is inside an installed package, beside a release's checker, or atop a checkout.
-    for candidate in (ENGINE / "builtin", ENGINE.parent, ENGINE.parent.parent):
+    for candidate in (BUILT_IN, ENGINE.parent):
         if course := _course_in(candidate):
             return course
     raise UserError("No course was found; stand in one, or pass --course DIR.")

@@ -9,7 +9,6 @@ from dataclasses import KW_ONLY, dataclass, field
 from headwork.course.folders import Assignment
 from headwork.course.regions import Solution
 from headwork.errors import UserError
-from headwork.imports import importing_from
 
 _DOCSTRING = re.compile(r'(?s)(?<=:)\n +r?""".*?"""')
 
@@ -72,8 +71,7 @@ class Library:
 def load_library(assignment: Assignment) -> Library:
     path = assignment.staff_folder / "mistakes.py"
     try:
-        with importing_from([assignment.public]):
-            names = runpy.run_path(str(path)) if path.is_file() else {}
+        names = runpy.run_path(str(path)) if path.is_file() else {}
     except Exception as error:
         raise UserError(f"{path} does not load ({error!r}); correct it.") from error
     mistakes, breaches = names.get("MISTAKES", []), names.get("BREACHES", [])

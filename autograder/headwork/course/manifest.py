@@ -1,7 +1,10 @@
 """``assignment.toml``: the exercises, their points and the limits."""
 
+import json
+import tomllib
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -30,6 +33,7 @@ class Exercise(Struct, frozen=True, forbid_unknown_fields=True):
     hints: tuple[str, ...] = ()
     cpu_seconds: Positive | None = None
     drop: bool = False
+    source: str | None = msgspec.field(name="from", default=None)  # the assignment that has it
 
 
 class Manifest(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -49,10 +53,17 @@ class Manifest(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     slips_in_check: bool = True  # and by a student's own check
 
 
-def read_manifest(path: Path) -> Manifest:
+Find = Callable[[str], Manifest]
+"""The manifest of the assignment that a ``from`` names."""
+
+
+def read_manifest(path: Path, find: Find | None = None) -> Manifest:
     try:
-        manifest = msgspec.toml.decode(read_text(path), type=Manifest)
-    except msgspec.DecodeError as error:
+        table = tomllib.loads(read_text(path))
+        if find and isinstance(table.get("exercises"), list):
+            _inherit(table, find, path)
+        manifest = msgspec.convert(table, Manifest)
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
         raise UserError(f"{path} is malformed ({error}); correct it and try again.") from error
     require_format(path, manifest.format, FORMAT)
     names = [exercise.name for exercise in manifest.exercises]
@@ -68,3 +79,46 @@ def read_manifest(path: Path) -> Manifest:
     if all(exercise.drop for exercise in manifest.exercises):
         raise UserError(f"{path} has no exercise to grade; add an [[exercises]] table.")
     return manifest
+
+
+def _inherit(table: dict[str, Any], find: Find, path: Path) -> None:
+    """Fill in what a brought exercise leaves unsaid. It keeps its rules and its room to run."""
+    own = msgspec.convert(table | {"exercises": []}, Manifest)
+    stated = set(table.get("limits", ()))
+    for entry in table["exercises"]:
+        if not isinstance(entry, dict) or not isinstance(source := entry.get("from"), str):
+            continue
+        theirs = find(source)
+        offered = {each.name: each for each in theirs.exercises}
+        if (original := offered.get(str(entry.get("name")))) is None:
+            raise UserError(
+                f"{path} takes {entry.get('name', 'an exercise with no name')} from {source}, "
+                f"which has no such exercise; choose from {', '.join(offered)}."
+            )
+        said = msgspec.convert({"points": original.points} | entry, Exercise)
+        for key in ("points", "minutes", "large", "hints"):
+            entry.setdefault(key, getattr(original, key))
+        rules = (*theirs.forbidden, *original.forbidden, *said.forbidden)
+        entry["forbidden"] = list(dict.fromkeys(rules))
+        limits = own.limits if "cpu_seconds" in stated else theirs.limits
+        entry.setdefault("cpu_seconds", original.cpu_seconds or limits.cpu_seconds)
+        table["preload"] = list(dict.fromkeys((*table.get("preload", ()), *theirs.preload)))
+        for key in {"memory_mb", "statement_seconds"} - stated:
+            room = table.setdefault("limits", {})
+            room[key] = max(room.get(key, getattr(own.limits, key)), getattr(theirs.limits, key))
+
+
+def manifest_text(manifest: Manifest) -> str:
+    """As TOML that stands alone, with no ``from`` to follow."""
+
+    def lines(record: Struct, *left_out: str) -> str:
+        fields = msgspec.structs.asdict(record).items()
+        return "".join(
+            f"{key} = {json.dumps(value, ensure_ascii=False)}\n"
+            for key, value in fields
+            if value not in (None, ()) and key not in left_out
+        )
+
+    tables = [lines(manifest, "exercises", "limits"), f"[limits]\n{lines(manifest.limits)}"]
+    tables += [f"[[exercises]]\n{lines(each, 'source')}" for each in manifest.exercises]
+    return "\n".join(tables)

@@ -32,6 +32,11 @@ class Solution:
         self.regions = self._find_regions()
         self.exercises = list(dict.fromkeys(region.exercise for region in self.regions))
 
+    @property
+    def given_definitions(self) -> list[str]:
+        """The functions and classes that are no exercises."""
+        return [name for name in self._spans if name not in self.exercises]
+
     def definition(self, name: str) -> str:
         return self._text(self._spans[name])
 

@@ -1,16 +1,17 @@
 """The one grading path."""
 
 import copy
+import functools
 import math
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import torch
 from msgspec.structs import replace
 
-from headwork.checks.collect import collect
+from headwork.checks.gather import gather
 from headwork.course import Assignment
 from headwork.errors import UserError
 from headwork.grading.answers import LiveAnswers, answers_for
@@ -30,6 +31,23 @@ from headwork.sandbox.runners import InProcess, Loading, Runner, Sandboxed
 from headwork.sandbox.supply import Supply
 
 SIFTING_MB = 128  # edited programs may eat memory, and a platform's container has little to spare
+
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def _in_its_surroundings(
+    method: Callable[Concatenate["Grader", P], R],
+) -> Callable[Concatenate["Grader", P], R]:
+    """The reference and the tests may import the assignment's modules, and open its data."""
+
+    @functools.wraps(method)
+    def wrapped(grader: "Grader", /, *args: P.args, **kwargs: P.kwargs) -> R:
+        with grader.assignment.surroundings:
+            return method(grader, *args, **kwargs)
+
+    return wrapped
 
 
 class Grader:
@@ -56,8 +74,15 @@ class Grader:
         if launcher:
             torch.set_num_threads(1)  # as in the students' processes, and so that we can fork
             rules = None if public_only else _confinement(assignment, secrets)
-            self.supply = Supply(launcher, assignment.manifest.limits.memory_mb, rules)
-        self.suite = collect(assignment.public, None if public_only else assignment.staff_folder)
+            self.supply = Supply(
+                launcher, assignment.manifest.limits.memory_mb, rules, assignment.given_files
+            )
+        with assignment.surroundings:
+            self.suite = gather(
+                (*each[:2], None if public_only else each[2]) for each in assignment.tests
+            )
+            self.answers = answers_for(assignment)
+            self.insides = None if public_only else Reference(assignment, self.answers.given)
         self.cases = {
             name: [case for case in self.suite.cases if case.mark.exercise == name]
             for name in assignment.exercises
@@ -68,11 +93,9 @@ class Grader:
                     f"{assignment.public} has no public test of {name}'s values; add one."
                 )
         self.seconds_taken: dict[str, float] = {}  # by each test, in the rehearsal
-        self.answers = answers_for(assignment)
         self.diagnostician = Diagnostician(self.suite, self.answers)
         self.reference = _asking(self.answers) if isinstance(self.answers, LiveAnswers) else None
         self.examiner = Examiner(self.answers, seed, self.reference)
-        self.insides = None if public_only else Reference(assignment, self.answers.given)
         self.finder = Finder()
         manifest = assignment.manifest
         # Edited programs loop and crash, so they never run in this process.
@@ -90,6 +113,7 @@ class Grader:
         other.supply, other.finds_slips = None, False
         return other
 
+    @_in_its_surroundings
     def rehearse(self) -> None:
         """Prove that the reference passes. Its outputs are then ready for a whole class."""
         assert self.reference
@@ -107,6 +131,7 @@ class Grader:
                     )
             self.diagnostician.prepare(name, findings if self.public_only else ())
 
+    @_in_its_surroundings
     def grade(
         self,
         work: Work,
@@ -121,6 +146,7 @@ class Grader:
             grading.find_slips()
         return self.result(work, student, grading)
 
+    @_in_its_surroundings
     def begin(
         self, work: Work, only: Collection[str] | None, namespace: dict[str, Any] | None = None
     ) -> Grading | None:
@@ -128,6 +154,7 @@ class Grader:
         names = [name for name in self.assignment.exercises if only is None or name in only]
         return Grading(self, work.program, names, namespace) if work.program else None
 
+    @_in_its_surroundings
     def result(self, work: Work, student: str, grading: Grading | None) -> Result:
         exercises = grading.exercises() if grading else self._unscored(Status.NOT_STARTED)
         return Result(
@@ -170,7 +197,9 @@ class Grader:
         if supply is None:
             return InProcess(plan, loading, namespace)
         if sifting:
-            supply = Supply(supply.launcher, min(supply.memory_mb, SIFTING_MB), supply.rules)
+            supply = Supply(
+                supply.launcher, min(supply.memory_mb, SIFTING_MB), supply.rules, supply.given
+            )
         limit = self.assignment.manifest.limits.statement_seconds
         return Sandboxed(supply, plan, loading, limit, deadline)
 
@@ -181,9 +210,9 @@ def plan_for(assignment: Assignment, loading: Loading, stand_ins: StandIns | Non
 
 
 def _confinement(assignment: Assignment, secrets: Sequence[Path]) -> Confinement:
-    solutions = assignment.staff_folder.parent
-    history = solutions.with_name(".git")  # a repository holds the solutions too
-    hidden = [p.resolve() for p in (*installed_copies(), solutions, history, *secrets)]
+    roots = dict.fromkeys(each.root for each in (assignment, *assignment.sources))
+    ours = [root / name for root in roots for name in ("solutions", ".git")]  # git has them too
+    hidden = [p.resolve() for p in (*installed_copies(), *ours, *secrets)]
     return Confinement(
         memory_mb=assignment.manifest.limits.memory_mb,
         cpu_seconds=300 + sum(map(assignment.seconds_for, assignment.exercises)),

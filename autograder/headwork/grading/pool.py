@@ -41,7 +41,7 @@ class Pool:
     def map(self, function: Callable[[Grader, T], R], items: Iterable[T]) -> Iterator[R]:
         """Results as they finish. Only a few items are in flight, however many there are."""
         if self._executor is None:
-            yield from (function(self._grader, item) for item in items)
+            yield from (_with(self._grader, function, item) for item in items)
             return
         waiting = iter(items)
         running: set[futures.Future[R]] = set()
@@ -80,4 +80,9 @@ def _die_with_parent() -> None:
 
 
 def _call(function: Callable[[Grader, T], R], item: T) -> R:
-    return function(_grader, item)
+    return _with(_grader, function, item)
+
+
+def _with(grader: Grader, function: Callable[[Grader, T], R], item: T) -> R:
+    with grader.assignment.surroundings:
+        return function(grader, item)

@@ -1,10 +1,11 @@
 """Reading one script or notebook."""
 
+import json
 import re
-import warnings
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
+from typing import Any
 
 from headwork.errors import UserError
 from headwork.files import decode
@@ -46,15 +47,10 @@ def read_document(path: PurePosixPath, data: bytes) -> Document:
 
 
 def _read_notebook(path: PurePosixPath, text: str) -> Document:
-    import nbformat
-
     if text.count("{") + text.count("[") > MAX_JSON_OBJECTS:
         raise UserError(f"{path.name} has too much output; clear it and hand the file in again.")
     try:
-        with warnings.catch_warnings(action="ignore"):
-            # Not ``nbformat.reads``: validating large outputs is slow, and they do not matter.
-            notebook = nbformat.convert(nbformat.reader.reads(text), 4)
-        cells = [(str(cell.cell_type), str(cell.get("source", ""))) for cell in notebook.cells]
+        cells = _cells_of(json.loads(text))
     except Exception as error:
         if marker := MERGE_MARKER.search(text):
             line = text.count("\n", 0, marker.start()) + 1
@@ -83,6 +79,16 @@ def _read_notebook(path: PurePosixPath, text: str) -> Document:
             continue
         shown.append(f"# ---- {label}\n{cell}")
     return _document(path, reading, "\n\n".join(shown))
+
+
+def _cells_of(notebook: dict[str, Any]) -> list[tuple[str, str]]:
+    """The kind and the text of each. Before format 4, cells lay in worksheets."""
+    sheets = [notebook] if "cells" in notebook else notebook["worksheets"]
+    return [
+        (str(cell["cell_type"]), "".join(cell.get("source") or cell.get("input") or ""))
+        for sheet in sheets
+        for cell in sheet["cells"]
+    ]
 
 
 def _check_size(path: PurePosixPath, characters: int) -> None:

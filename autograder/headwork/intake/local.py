@@ -1,8 +1,10 @@
 """A student's own work, where it lies on their own machine."""
 
-from collections.abc import Collection
+import contextlib
+from collections.abc import Collection, Mapping
 from pathlib import Path, PurePosixPath
 
+from headwork.contents import digest_of, read_contents
 from headwork.errors import UserError
 from headwork.intake.programs import Work, choose_work
 from headwork.intake.tree import Entry, code_files, file_entry, is_archive
@@ -37,8 +39,9 @@ def local_files(path: Path) -> list[Path]:
     folder = path if path.is_dir() else path.parent
     found = [*sorted(folder.glob("[!.]*.py")), *sorted(folder.glob("[!.]*/[!.]*.py"))]
     found = [*sorted(folder.glob("[!.]*.ipynb")), *found] if path.is_dir() else [path, *found]
-    mine = (file for file in dict.fromkeys(found) if file == path or not _is_ours(file, folder))
-    return [file for file in mine if file.is_file()][:MAX_NEIGHBOURS]
+    given = read_contents(folder).given
+    files = filter(Path.is_file, dict.fromkeys(found))
+    return [f for f in files if f == path or not _is_ours(f, folder, given)][:MAX_NEIGHBOURS]
 
 
 def local_entries(path: Path) -> list[Entry]:
@@ -49,7 +52,11 @@ def local_entries(path: Path) -> list[Entry]:
     ]
 
 
-def _is_ours(file: Path, folder: Path) -> bool:
+def _is_ours(file: Path, folder: Path, given: Mapping[str, str]) -> bool:
+    """A module that came with the release is the student's once they have changed it."""
+    if digest := given.get(file.relative_to(folder).as_posix()):
+        with contextlib.suppress(OSError):  # an editor is replacing it
+            return digest == digest_of(file)
     return (
         file.name in _RELEASE_FILES if file.parent == folder else file.parent.name in _NOT_PACKAGES
     )

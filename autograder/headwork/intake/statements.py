@@ -13,7 +13,7 @@ from headwork.program import Statement
 
 _STARTS_STATEMENT = re.compile(r"(?!(?:else|elif|except|finally)\b)[^\s#)\]}]")
 _STARTS_DEFINITION = re.compile(r"(?:async\s+)?(?:def|class)\s+(\w+)")
-_MAGIC = re.compile(r"^\s*(\w+\s*=\s*)?[!%?]|\?\s*$")
+_MAGIC = re.compile(r"(\s*+)(?:(?:[\w.,\[\] ]++=\s*+)?[!%?]|[^#]*\?\s*$)")
 _MAY_CONTINUE = re.compile("never closed|unterminated triple|unexpected EOF|expected an indented")
 MERGE_MARKER = re.compile(r"(?m)^(<{7} |={7}$|>{7} )")
 _PROSE = '"""'
@@ -108,16 +108,25 @@ def _may_continue(parsed: ast.Module | SyntaxError) -> bool:
 
 
 def _without_magics(block: list[str]) -> list[str]:
-    """``!pip`` and ``%`` lines become ``pass``, line for line."""
-    if sum(map(len, block)) > MAX_MAGIC_BLOCK or not any(map(_MAGIC.search, block)):
-        return block
-    from IPython.core.inputtransformer2 import TransformerManager
+    """``!pip`` and ``%`` lines become ``pass``, line for line.
 
-    try:
-        plain = TransformerManager().transform_cell("\n".join(["pass", *block]))
-    except (SyntaxError, RuntimeError, IndexError):
+    Only a line that Python stumbles on is one: in a string or in brackets, it is what it seems.
+    """
+    if sum(map(len, block)) > MAX_MAGIC_BLOCK or not any(map(_MAGIC.match, block)):
         return block
-    return re.sub(r"(?m)^([ \t]*).*\bget_ipython\(\)\..*$", r"\1pass", plain).split("\n")[1:]
+    plain = block.copy()
+    while isinstance(error := _parse(plain), SyntaxError):
+        number = (error.lineno or 0) - 1
+        # The parser may stumble only on the continuation of such a line.
+        while 0 < number < len(plain) and plain[number - 1].endswith("\\"):
+            number -= 1
+        if not (0 <= number < len(plain) and (magic := _MAGIC.match(plain[number]))):
+            break
+        last = number
+        while plain[last].endswith("\\") and last + 1 < len(plain):
+            last += 1
+        plain[number : last + 1] = [f"{magic[1]}pass", *[""] * (last - number)]
+    return plain
 
 
 def _broken(block: list[str], error: SyntaxError, file: str, offset: int) -> Statement:

@@ -5,12 +5,14 @@ import random
 import runpy
 import traceback
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
 from rich.console import Console
 
 from headwork.course import Assignment
+from headwork.course.shipping import modules_in
 from headwork.errors import UserError
 from headwork.imports import importing_from
 from headwork.labs.lab import Lab
@@ -30,8 +32,19 @@ def run_lab(
         raise UserError(f"{assignment.name} has no lab; {script} would hold it.")
     if absent := [r for r in assignment.manifest.lab_requirements if not _installed(r)]:
         raise UserError(f"This lab needs more libraries; run: {pip} install {' '.join(absent)}")
-    with importing_from([assignment.public]):
-        _run(runpy.run_path(str(script)), assignment, program, make_lab)
+    start, shared = Path.cwd(), modules_in(assignment.given_files)
+
+    def lab_for(impl: Any) -> Lab:
+        """The code runs among the assignment's files, and the user's paths must still hold."""
+        lab = make_lab(impl)
+        if Path.cwd() != start:
+            lab.out, lab.data = start / lab.out, lab.data and start / lab.data
+            if lab.model and (start / lab.model).exists():
+                lab.model = str(start / lab.model)
+        return lab
+
+    with assignment.surroundings, importing_from([assignment.public], shared):
+        _run(runpy.run_path(str(script)), assignment, program, lab_for)
 
 
 def _run(

@@ -31,6 +31,10 @@ def put_aside(root: Path, keep: tuple[str, ...] = ()) -> None:
 
 def grade_handed_in(root: Path, folder: str = HANDED_IN) -> None:
     """Grade the files that were put aside, or those in ``folder``, and write ``RESULT``."""
-    paths = root / "source" / IN_OTTER_ZIP, root / folder, root / RESULT
     with closed_to_others(root):
-        subprocess.run([sys.executable, "-P", "-c", _GRADE, *paths], check=True, cwd=root)
+        subprocess.run(grading_command(root, folder), check=True, cwd=root)
+
+
+def grading_command(root: Path, folder: str = HANDED_IN) -> list[str | Path]:
+    paths = root / "source" / IN_OTTER_ZIP, root / folder, root / RESULT
+    return [sys.executable, "-P", "-c", _GRADE, *paths]

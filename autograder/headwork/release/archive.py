@@ -5,8 +5,7 @@ import zipfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from headwork.files import BUILT_IN, ENGINE
-from headwork.imports import LIBRARY, library_of, modules_needed
+from headwork.files import ENGINE
 
 
 def files_under(folder: Path, prefix: str) -> dict[str, bytes]:
@@ -15,23 +14,6 @@ def files_under(folder: Path, prefix: str) -> dict[str, bytes]:
         for path in sorted(folder.rglob("*"))
         if path.is_file() and "__pycache__" not in path.parts
     }
-
-
-def library_files(folder: Path, importers: Collection[bytes]) -> dict[str, bytes]:
-    """What students need of an assignment's library: the modules in use, and then all its data.
-
-    A module that only the staff's files import stays behind.
-    """
-    files = {
-        f"headwork/labs/{path.name}": path.read_bytes()
-        for path in modules_needed(importers, BUILT_IN / LIBRARY, "headwork.labs")
-        if path.stem != "__init__"
-    }
-    if (library := library_of(folder)) and (used := modules_needed(importers, library, LIBRARY)):
-        for name, data in files_under(library, LIBRARY).items():
-            if not name.endswith(".py") or library.parent / name in used:
-                files[name] = data
-    return files
 
 
 def engine_files(rooms: Collection[str]) -> dict[str, bytes]:

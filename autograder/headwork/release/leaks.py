@@ -1,25 +1,41 @@
 """Looking for solution text in what students receive."""
 
+import contextlib
 import html
 import io
 import json
 import tokenize
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from headwork.course import Assignment
+from headwork.course import Assignment, Course
 
 # Shorter lines, such as ``x = self.norm(x)``, turn up in any code by chance.
 TELLING_LINES, TELLING_EXPRESSION, TELLING_REGION = 44, 32, 20
 
 
-def leaks(release: Mapping[str, bytes], assignments: Iterable[Assignment]) -> Iterator[str]:
+def leaks_of(release: Mapping[str, bytes], assignment: Assignment, course: Course) -> Iterator[str]:
+    """Of any solution in the course, apart from those that a mix must give its students."""
+    given = [
+        each.solution.region_text(region)
+        for each in ([assignment, *assignment.sources] if assignment.mix else [])
+        for region in each.solution.regions
+        if region.exercise in each.given
+        and (each is assignment or region.exercise not in assignment.exercises)
+    ]
+    return leaks(release, course.assignments.values(), given)
+
+
+def leaks(
+    release: Mapping[str, bytes], assignments: Iterable[Assignment], given: Collection[str] = ()
+) -> Iterator[str]:
     """Compares without white space or comments, so that reformatting hides nothing."""
     texts = {name: _squeezed(_text_of(name, data)) for name, data in release.items()}
     for assignment in assignments:
         for region in assignment.solution.regions:
-            if region.exercise in assignment.given:
+            code = assignment.solution.region_text(region)
+            if region.exercise in assignment.given or code in given:
                 continue
-            pieces = list(_telling_pieces(assignment.solution.region_text(region)))
+            pieces = list(_telling_pieces(code))
             for name, text in texts.items():
                 if found := next((piece for piece in pieces if piece in text), None):
                     yield f"{name} holds part of {assignment.name}'s {region.exercise}: {found}"
@@ -50,7 +66,8 @@ def _without_comments(code: str) -> list[str]:
 
 def _text_of(name: str, data: bytes) -> str:
     if name.endswith(".ipynb"):
-        return "".join("".join(cell["source"]) for cell in json.loads(data)["cells"])
+        with contextlib.suppress(ValueError, LookupError, TypeError):
+            return "".join("".join(cell["source"]) for cell in json.loads(data)["cells"])
     text = data.decode(errors="ignore")
     return html.unescape(text) if name.endswith(".html") else text
 

@@ -6,10 +6,7 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 CPU_BUILDS = "--extra-index-url https://download.pytorch.org/whl/cpu"
-_GRADING = (
-    *("beautifulsoup4", "cloudpickle", "ipython", "jaxtyping", "msgspec", "nbformat", "numpy"),
-    *("psutil", "pytest", "torch"),
-)
+_GRADING = ("cloudpickle", "jaxtyping", "msgspec", "numpy", "psutil", "pytest", "torch")
 _CHECKING = ("pytest-timeout", "rich", "typer", "watchfiles")
 _CONFINING = ("landlockpy", "seccompy")
 

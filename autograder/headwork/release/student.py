@@ -1,23 +1,31 @@
-"""``student.zip``. Only what is named here goes in."""
+"""``student.zip``: the assignment's public folder, the starter and the checker."""
 
-from headwork.checks.collect import PROBES, PUBLIC_TESTS
-from headwork.course import Assignment
-from headwork.course.folders import MANIFEST
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from headwork.contents import BROUGHT, CONTENTS, Contents, digest_of
+from headwork.course import Assignment, shipping
+from headwork.course.manifest import manifest_text
+from headwork.course.shipping import HANDOUT, LAB, MANIFEST, TESTS, Files
+from headwork.files import BUILT_IN
 from headwork.grading.answers import PUBLIC_SEED, LiveAnswers
 from headwork.grading.grader import Grader
-from headwork.release.archive import engine_files, library_files
+from headwork.imports import LIBRARY, modules_needed
+from headwork.release.archive import engine_files
 from headwork.release.handout import handout_page, read_handout
 from headwork.release.requirements import student_requirements
 from headwork.release.starter import starter_files
 
-PUBLIC_FILES = (MANIFEST, PUBLIC_TESTS, PROBES, "lab.py")
+PUBLIC_FILES = (MANIFEST, *TESTS, LAB)  # those that mean something to the engine
 ROOMS = ("checks", "cli", "course", "grading", "intake", "labs", "reports", "sandbox", "student")
 ROOMS += ("slips",)
 PYTEST_INI = """\
 [pytest]
-testpaths = test_public.py
+testpaths = test_public.py brought
 timeout = 20
-addopts = --tb=short
+addopts = --tb=short --import-mode=importlib
 """
 CONFTEST = '''\
 """Gives the public tests their ``check`` and ``draw`` fixtures."""
@@ -26,26 +34,61 @@ pytest_plugins = ["headwork.student.plugin"]
 '''
 
 
-def student_files(assignment: Assignment) -> dict[str, bytes]:
-    handout = read_handout(assignment)
+def student_files(
+    assignment: Assignment, say: Callable[[str], None] = lambda remark: None
+) -> dict[str, bytes]:
+    """``say`` is told of each file in the assignment's folder that stays behind."""
+    handout, copied = read_handout(assignment), _copied(assignment)
+    contents = Contents(
+        {place: digest_of(path) for place, path in assignment.given_files.items()},
+        tuple(tests for tests, _, _ in assignment.tests),
+    )
     texts = {
         **starter_files(assignment),
-        "README.md": handout.markdown,
+        HANDOUT: handout.markdown,
         "handout.html": handout_page(assignment, handout),
         "requirements.txt": student_requirements(),
         "requirements-lab.txt": "".join(f"{r}\n" for r in assignment.manifest.lab_requirements),
         "pytest.ini": PYTEST_INI,
         "conftest.py": CONFTEST,
+        **({MANIFEST: manifest_text(assignment.manifest)} if assignment.mix else {}),
     }
-    copied = [assignment.public / name for name in PUBLIC_FILES]
-    return {
+    made = {
         **{name: text.encode() for name, text in texts.items()},
-        **{path.name: path.read_bytes() for path in copied if path.is_file()},
-        **{name: handout.picture(name) for name in handout.pictures},
         assignment.recordings_path.name: _record(assignment),
-        **library_files(assignment.public, [p.read_bytes() for p in copied if p.is_file()]),
+        CONTENTS: msgspec.json.encode(contents),
         **engine_files(ROOMS),
     }
+    for place, path in shipping.files_in(assignment.public).items():
+        if place not in copied:
+            say(f"{path} looks like the staff's, so students do not get it.")
+        elif place in made and place not in (HANDOUT, MANIFEST):
+            say(f"{path} is left out, since the release has a {place} of its own.")
+    return {
+        **{place: path.read_bytes() for place, path in copied.items()},
+        **{name: handout.picture(name) for name in handout.attachments},
+        **made,
+    }
+
+
+def _copied(assignment: Assignment) -> Files:
+    files = _with_library(
+        shipping.public_files(assignment.public, assignment.name), assignment.public
+    )
+    # Courses may import the built-in library by its old name.
+    for path in modules_needed(shipping.code_in(files), BUILT_IN / LIBRARY, "headwork.labs"):
+        files[f"headwork/labs/{path.name}"] = path
+    sources = {each.public: each for each in assignment.sources}
+    for tests, public, _ in assignment.tests[1:]:
+        theirs = shipping.public_files(public, sources[public].name)
+        theirs = {p: path for p, path in theirs.items() if p not in (MANIFEST, HANDOUT, LAB)}
+        theirs = _with_library(shipping.without_documents(theirs, ()), public)
+        files |= {f"{BROUGHT}/{tests.origin}/{place}": path for place, path in theirs.items()}
+    return assignment.given_files | files
+
+
+def _with_library(files: Files, public: Path) -> Files:
+    return files | shipping.library_files(public, shipping.code_in(files))
 
 
 def _record(assignment: Assignment) -> bytes:

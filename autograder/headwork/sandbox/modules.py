@@ -6,6 +6,7 @@ import ast
 import builtins
 import functools
 import linecache
+import os
 import sys
 from types import CodeType, ModuleType
 from typing import Any
@@ -73,7 +74,12 @@ class Modules:
 
     def _new_helper(self, name: str) -> ModuleType:
         module = ModuleType(name)
-        module.__path__ = []
+        # As in its folder, where the assignment's own data and modules are.
+        place = os.path.abspath(name.replace(".", os.sep))
+        module.__path__ = [place]
+        module.__file__ = (
+            os.path.join(place, "__init__.py") if os.path.isdir(place) else f"{place}.py"
+        )
         parent, _, leaf = name.rpartition(".")
         module.__package__ = parent or name
         if parent in self._registered:

@@ -2,6 +2,7 @@
 
 import functools
 import io
+import os
 import pickle
 import random
 from collections.abc import Callable
@@ -18,6 +19,7 @@ REFERENCE = "headwork_reference"
 def reference_module(source: str) -> ModuleType:
     """Run trusted source as a module that cannot be imported, and that ``pack`` will not send."""
     module = ModuleType(REFERENCE)
+    module.__file__ = os.path.abspath(f"{REFERENCE}.py")  # among the assignment's given files
     exec(compile(source, "<reference>", "exec", dont_inherit=True), vars(module))
     return module
 

@@ -1,6 +1,7 @@
 """One student process, held to its limits from outside."""
 
 import contextlib
+import math
 import os
 import queue
 import shutil
@@ -8,11 +9,14 @@ import signal
 import tempfile
 import threading
 import time
+from collections.abc import Mapping
+from pathlib import Path
 
 import psutil
 from msgspec import MsgspecError, msgpack
 from msgspec.structs import replace
 
+from headwork.files import copy_into
 from headwork.sandbox import wire
 from headwork.sandbox.launcher import Launcher
 from headwork.sandbox.messages import (
@@ -38,9 +42,22 @@ _REPLIES = msgpack.Decoder(Reply)
 
 
 class StudentProcess:
-    def __init__(self, launcher: Launcher, memory_mb: float, rules: Confinement | None) -> None:
-        self._child = launcher.launch()
+    def __init__(
+        self,
+        launcher: Launcher,
+        memory_mb: float,
+        rules: Confinement | None,
+        given: Mapping[str, Path] | None = None,
+    ) -> None:
+        """It works among copies of the ``given`` files, so what it does to them stays its own."""
         self._scratch = tempfile.mkdtemp(prefix="headwork-")
+        try:
+            copy_into(Path(self._scratch), given or {})
+            self._given = _taken(self._scratch, math.inf)
+            self._child = launcher.launch()
+        except BaseException:
+            shutil.rmtree(self._scratch, ignore_errors=True)
+            raise
         self._watched = psutil.Process(self._child.pid)
         self._memory_limit = float("inf")
         self._time = Stopwatch()
@@ -135,20 +152,26 @@ class StudentProcess:
             return Reply(Ending.OUT_OF_TIME)
         if memory > self._memory_limit or threads > MAX_THREADS:
             return Reply(Ending.OUT_OF_MEMORY, message="Your code used more than its memory limit.")
-        if _overflows(self._scratch):
+        if self._overflows():
             return Reply(Ending.OUT_OF_MEMORY, message="Your code wrote too much to disk.")
         return None
 
+    def _overflows(self) -> bool:
+        room, places = self._given[0] + MAX_SCRATCH_BYTES, self._given[1] + MAX_SCRATCH_FILES
+        size, count = _taken(self._scratch, places)
+        return size > room or count > places
 
-def _overflows(scratch: str) -> bool:
+
+def _taken(scratch: str, enough: float) -> tuple[int, int]:
+    """The bytes and the entries in a folder. Counting stops once there are more than enough."""
     size = count = 0
     with contextlib.suppress(OSError, RecursionError):
         for folder, folders, files in os.walk(scratch):
             count += len(folders) + len(files)
-            if count > MAX_SCRATCH_FILES:
-                return True
+            if count > enough:
+                break
             size += sum(os.lstat(os.path.join(folder, file)).st_size for file in files)
-    return size > MAX_SCRATCH_BYTES
+    return size, count
 
 
 def _cause_of_death(code: int) -> str:

@@ -1,6 +1,8 @@
 """Where a runner gets its processes, and what becomes of them afterwards."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from headwork.sandbox.launcher import Launcher
 from headwork.sandbox.messages import Confinement
@@ -18,12 +20,13 @@ class Supply:
     launcher: Launcher
     memory_mb: float
     rules: Confinement | None
+    given: Mapping[str, Path] = field(default_factory=dict)  # copied into each scratch folder
     reuse: bool = False
     _spare: StudentProcess | None = None
 
     def take(self) -> StudentProcess:
         spare, self._spare = self._spare, None
-        return spare or StudentProcess(self.launcher, self.memory_mb, self.rules)
+        return spare or StudentProcess(self.launcher, self.memory_mb, self.rules, self.given)
 
     def give_back(self, process: StudentProcess) -> None:
         if self.reuse and process.alive and process.seconds < REUSE_SECONDS and not self._spare:

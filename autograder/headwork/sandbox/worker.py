@@ -78,8 +78,12 @@ def _start(start: Start) -> Reply:
     tempfile.tempdir = start.scratch
     os.environ.update(HOME=start.scratch, USERPROFILE=start.scratch, TMPDIR=start.scratch)
     sys.argv = ["submission"]
+    has_modules = any(Path().rglob("*.py"))  # the assignment's own helpers
     try:
         protections = confine(start.confinement, Path(start.scratch)) if start.confinement else []
     except Exception as error:
         return Reply(Ending.RAISED, message=repr(error))
+    if has_modules:
+        sys.path.insert(0, start.scratch)
+        sys.dont_write_bytecode = True
     return Reply(Ending.RETURNED, wire.encode((os.getpid(), [p.value for p in protections])))

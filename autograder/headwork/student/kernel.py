@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from nbformat.v4 import new_code_cell, new_notebook
 
 from headwork.course import Assignment
 from headwork.intake.cells import Reading
@@ -38,7 +37,13 @@ def as_notebook(cells: Sequence[str], assignment: Assignment) -> tuple[PurePosix
         above = sources[numbers[statement]]
         gap = "\n" * (statement.line - 1 - above.count("\n"))
         sources[numbers[statement]] = f"{above}{gap}{statement.source}\n"
-    notebook = new_notebook(cells=list(map(new_code_cell, sources)))
+    code: dict[str, Any] = {"cell_type": "code", "metadata": {}, "execution_count": None, "outputs": []}
+    notebook = {
+        "nbformat": 4,
+        "nbformat_minor": 4,
+        "metadata": {},
+        "cells": [code | {"source": source} for source in sources],
+    }
     return PurePosixPath(f"{assignment.name}-as-run.ipynb"), json.dumps(notebook).encode()
 
 

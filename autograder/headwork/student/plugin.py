@@ -5,14 +5,17 @@ A student release loads this from its ``conftest.py``. In a course:
     pytest -p headwork.student.plugin solutions/01_attention/test_hidden.py --submission FILE
 """
 
+import functools
 import importlib
-import sys
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from headwork.checks.collect import PROBES, Suite, case_of, telltales_in
+from headwork.checks.gather import add_telltales, counts
+from headwork.contents import Tests
 from headwork.course import Assignment, find_course
 from headwork.errors import UserError
 from headwork.grading.answers import PUBLIC_SEED, answers_for
@@ -21,7 +24,8 @@ from headwork.grading.examiner import Examiner
 from headwork.grading.grader import plan_for
 from headwork.grading.notes import loading_notes
 from headwork.grading.sitting import Sitting
-from headwork.imports import library_of
+from headwork.imports import importing_from
+from headwork.intake.programs import Work, program_of
 from headwork.result import Status
 from headwork.sandbox.runners import InProcess, Loading
 from headwork.student.workspace import Workspace
@@ -30,24 +34,32 @@ from headwork.student.workspace import Workspace
 class _Bench:
     """One submission, loaded once for all the tests."""
 
-    def __init__(self, assignment: Assignment, submission: Path | None) -> None:
-        default = assignment.solution_path if assignment.private else assignment.public
-        work = Workspace(assignment, submission or default).read()
+    def __init__(self, assignment: Assignment, tests: Tests, submission: Path | None) -> None:
+        if submission or assignment.private is None:
+            work = Workspace(assignment, submission or assignment.public).read()
+        else:
+            work = Work(program_of(assignment.solution.source, assignment.solution_path.name))
         assert work.program
-        answers, loading = answers_for(assignment), Loading(work.program)
-        probes = (
-            importlib.import_module("probes") if (assignment.public / PROBES).exists() else None
-        )
-        self.assignment = assignment
+        self.assignment, self.tests = assignment, tests
+        with assignment.surroundings:
+            answers, loading = answers_for(assignment), Loading(work.program)
+            suite = Suite([], {})
+            for each, public, _ in assignment.tests:
+                with importing_from([public], each.shared):
+                    probes = (
+                        vars(importlib.import_module("probes"))
+                        if (public / PROBES).exists()
+                        else {}
+                    )
+                add_telltales(suite.telltales, telltales_in(probes), each)
+            self.runner = InProcess(plan_for(assignment, loading, None), loading)
         self.examiner = Examiner(answers, PUBLIC_SEED, None)
-        telltales = telltales_in(vars(probes)) if probes else {}
-        self.diagnostician = Diagnostician(Suite([], telltales), answers)
-        self.runner = InProcess(plan_for(assignment, loading, None), loading)
+        self.diagnostician = Diagnostician(suite, answers)
         self.notes = [*work.notes, *loading_notes(loading)]
         self.stuck: set[str] = set()
 
     def run(self, item: pytest.Function) -> None:
-        case = case_of(item)
+        case = replace(case_of(item), tests=self.tests)
         name = case.mark.exercise
         if name not in self.assignment.exercises:
             pytest.skip(f"{name} is not part of this assignment")
@@ -71,21 +83,30 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--submission", type=Path, help="The script or notebook to test.")
 
 
-def pytest_pycollect_makemodule(module_path: Path) -> None:
-    """Both test files import from ``probes.py``, and from the library."""
-    if assignment := _assignment_of(module_path):
-        sys.path.insert(0, str(assignment.public))
-        if library := library_of(assignment.public):
-            sys.path.append(str(library.parent))
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(
+    collector: pytest.Collector,
+) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+    """A test file imports from its own ``probes.py``, and from the library."""
+    if not isinstance(collector, pytest.Module) or not (home := _home_of(collector.path)):
+        return (yield)
+    assignment, tests, public = home
+    with assignment.surroundings, importing_from([public, collector.path.parent], tests.shared):
+        report = yield
+    # Only some of another assignment's tests were brought.
+    marks = (getattr(getattr(item, "obj", None), "headwork_mark", None) for item in report.result)
+    kept = zip(report.result, marks, strict=True)
+    report.result = [item for item, mark in kept if not mark or counts(mark.exercise, tests)]
+    return report
 
 
 @pytest.fixture(scope="module")
 def check(request: pytest.FixtureRequest) -> Iterator[_Bench]:
     """Holds the submission. A test is handed its real ``check`` and ``draw`` when it is called."""
-    assignment = _assignment_of(request.path)
-    assert assignment, f"{request.path} belongs to no assignment"
+    home = _home_of(request.path)
+    assert home, f"{request.path} belongs to no assignment"
     try:
-        bench = _Bench(assignment, request.config.getoption("submission"))
+        bench = _Bench(*home[:2], request.config.getoption("submission"))
     except UserError as problem:
         pytest.exit(str(problem), returncode=pytest.ExitCode.TESTS_FAILED)
     yield bench
@@ -102,16 +123,22 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
     bench = pyfuncitem.funcargs.get("check")
     if not isinstance(bench, _Bench):
         return None
-    bench.run(pyfuncitem)
+    with bench.assignment.surroundings:
+        bench.run(pyfuncitem)
     return True
 
 
-def _assignment_of(test_file: Path) -> Assignment | None:
+@functools.cache  # so that a file's tests and its submission share the assignment's modules
+def _home_of(test_file: Path) -> tuple[Assignment, Tests, Path] | None:
+    """Its assignment, its set of tests there, and their public folder."""
     folder = test_file.resolve().parent
     for root in (folder, folder.parent.parent):
         try:
             assignments = find_course(root).assignments.values()
         except UserError:
             continue
-        return next((each for each in assignments if folder in (each.public, each.private)), None)
+        for each in (a for a in assignments if not a.private or folder in (a.public, a.private)):
+            for tests, public, private in each.tests:
+                if folder in (public, private):
+                    return each, tests, public
     return None
