@@ -37,7 +37,12 @@ def as_notebook(cells: Sequence[str], assignment: Assignment) -> tuple[PurePosix
         above = sources[numbers[statement]]
         gap = "\n" * (statement.line - 1 - above.count("\n"))
         sources[numbers[statement]] = f"{above}{gap}{statement.source}\n"
-    code: dict[str, Any] = {"cell_type": "code", "metadata": {}, "execution_count": None, "outputs": []}
+    code: dict[str, Any] = {
+        "cell_type": "code",
+        "metadata": {},
+        "execution_count": None,
+        "outputs": [],
+    }
     notebook = {
         "nbformat": 4,
         "nbformat_minor": 4,
