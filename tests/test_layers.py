@@ -10,8 +10,8 @@ ROWS = [
     {"cli", "__main__"},
     {"student", "batch", "audit", "release", "platforms", "labs"},
     {"grading", "reports"},
-    {"course", "intake", "checks", "sandbox", "result"},
-    {"contents", "files", "imports", "program"},
+    {"course", "intake", "checks", "sandbox", "slips", "result"},
+    {"contents", "files", "imports", "literals", "program", "trace"},
     {"errors", "__init__"},
 ]
 SIDEWAYS = {("audit", "release"), ("release", "platforms"), ("__main__", "cli")}

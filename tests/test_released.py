@@ -36,7 +36,8 @@ def fields_of(stored, loaded):
 
 @pytest.mark.parametrize("source", [("--course", "course"), ("--bundle", "autograder.zip")])
 def test_a_regrade_keeps_the_seed_the_overrides_and_the_scores(old, source):
-    before = grades(old / "grades")
+    # A plain folder says nothing of lateness, where the first release wrote "no".
+    before = {name: row | {"late": "unknown"} for name, row in grades(old / "grades").items()}
     (old / "grades/grades.csv").unlink()
     said = headwork("grade", "demo", "class", "--out", "grades", *source, cwd=old).stdout
     assert "Seed 7" in said

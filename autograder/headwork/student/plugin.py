@@ -27,6 +27,7 @@ from headwork.grading.sitting import Sitting
 from headwork.imports import importing_from
 from headwork.intake.programs import Work, program_of
 from headwork.result import Status
+from headwork.sandbox.messages import Reply
 from headwork.sandbox.runners import InProcess, Loading
 from headwork.student.workspace import Workspace
 
@@ -45,13 +46,10 @@ class _Bench:
             answers, loading = answers_for(assignment), Loading(work.program)
             suite = Suite([], {})
             for each, public, _ in assignment.tests:
-                with importing_from([public], each.shared):
-                    probes = (
-                        vars(importlib.import_module("probes"))
-                        if (public / PROBES).exists()
-                        else {}
-                    )
-                add_telltales(suite.telltales, telltales_in(probes), each)
+                if (public / PROBES).is_file():
+                    with importing_from([public], each.shared):
+                        probes = vars(importlib.import_module("probes"))
+                    add_telltales(suite.telltales, telltales_in(probes), each)
             self.runner = InProcess(plan_for(assignment, loading, None), loading)
         self.examiner = Examiner(answers, PUBLIC_SEED, None)
         self.diagnostician = Diagnostician(suite, answers)
@@ -66,15 +64,21 @@ class _Bench:
         if name in self.stuck:
             pytest.fail(f"Not run: an earlier test of {name} ran out of time.", pytrace=False)
         sitting = Sitting(self.assignment, name, self.runner)
-        finding = self.examiner.examine(case, sitting.ask)
+
+        def ask(probe: bytes) -> Reply:
+            try:
+                return sitting.ask(probe)
+            except pytest.fail.Exception:  # how pytest-timeout interrupts the student's code
+                self.stuck.add(name)
+                raise
+
+        finding = self.examiner.examine(case, ask)
         if finding.passed:
             return
         lines = [f"{name}: {case.label}", finding.evidence]
-        if finding.evidence.startswith("Timeout"):
-            self.stuck.add(name)
-        elif finding.status is Status.NOT_STARTED:
+        if finding.status is Status.NOT_STARTED:
             lines += self.notes
-        elif diagnosis := self.diagnostician.diagnose(name, sitting.ask):
+        elif name not in self.stuck and (diagnosis := self.diagnostician.diagnose(name, ask)):
             lines.append(f"{diagnosis.evidence} {diagnosis.text}".strip())
         pytest.fail("\n".join(lines), pytrace=False)
 
