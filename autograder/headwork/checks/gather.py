@@ -18,8 +18,8 @@ def gather(folders: Iterable[tuple[Tests, Path, Path | None]]) -> Suite:
     cases: list[Case] = []
     telltales: dict[str, dict[str, Telltale]] = {}
     for tests, public, private in folders:
-        with_others = len(folders) > 1 and not tests.origin
-        suite = collect(public, private, shared=tests.shared, optional=with_others)
+        # A mix needs no tests of its own, and may itself be brought from.
+        suite = collect(public, private, shared=tests.shared, optional=len(folders) > 1)
         cases += [replace(c, tests=tests) for c in suite.cases if counts(c.mark.exercise, tests)]
         add_telltales(telltales, suite.telltales, tests)
     return Suite(sorted(cases, key=lambda case: case.hidden), telltales)

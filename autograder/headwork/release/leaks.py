@@ -14,7 +14,7 @@ TELLING_LINES, TELLING_EXPRESSION, TELLING_REGION = 44, 32, 20
 
 
 def leaks_of(release: Mapping[str, bytes], assignment: Assignment, course: Course) -> Iterator[str]:
-    """Of any solution in the course, apart from those that a mix must give its students."""
+    """Of any solution in the course or in a source, but for those that a mix must give."""
     given = [
         each.solution.region_text(region)
         for each in ([assignment, *assignment.sources] if assignment.mix else [])
@@ -22,7 +22,7 @@ def leaks_of(release: Mapping[str, bytes], assignment: Assignment, course: Cours
         if region.exercise in each.given
         and (each is assignment or region.exercise not in assignment.exercises)
     ]
-    return leaks(release, course.assignments.values(), given)
+    return leaks(release, [*course.assignments.values(), *assignment.sources], given)
 
 
 def leaks(
