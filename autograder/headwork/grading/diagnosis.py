@@ -130,9 +130,9 @@ class Diagnostician:
                         f"The mistake {symptom.name!r} needs a telltale {name} for {exercise}; "
                         f"add it to probes.py."
                     )
-                key = f"telltale::{name}"
+                key = f"telltale::{exercise}::{name}"  # a mix's sources may use the same name
                 if key not in self._probes:
-                    self._probes[key] = pack(telltales[name](Draw(key)))
+                    self._probes[key] = pack(telltales[name](Draw(f"telltale::{name}")))
                 yield symptom, key
 
     def _observe(self, key: str, ask: Ask) -> Any:
