@@ -11,14 +11,22 @@ from headwork.grading.allowances import Fault
 
 def shape_only(solution: Solution, fill: int) -> str:
     """An answer of merely the right shape."""
-    return _wrapped(solution, _blanked, fill)
+    return _wrapped(solution, _written(solution), _blanked, fill)
 
 
 def with_small_fault(solution: Solution, exercise: str, fault: Fault) -> str:
-    return _wrapped(solution, _faulty, fault.name, exercise)
+    """Of a class only the last method is spoilt: a test may feed it what the others return."""
+    own = [name for name in _written(solution) if name.partition(".")[0] == exercise]
+    return _wrapped(solution, own[-1:], _faulty, fault.name)
 
 
-def _wrapped(solution: Solution, wrapper: Callable[..., Any], how: object, only: str = "") -> str:
+def _wrapped(solution: Solution, names: list[str], wrapper: Callable[..., Any], how: object) -> str:
+    lines = [f"{name} = {wrapper.__name__}({name}, {how!r})" for name in names]
+    return "\n".join([solution.source, inspect.getsource(wrapper), *lines])
+
+
+def _written(solution: Solution) -> list[str]:
+    """The functions and methods that students write."""
     functions = []
     for region in solution.regions:
         definition = next(
@@ -28,10 +36,8 @@ def _wrapped(solution: Solution, wrapper: Callable[..., Any], how: object, only:
         begun = [
             m for m in methods if isinstance(m, ast.FunctionDef) and m.lineno <= region.lines[0]
         ]
-        if only in ("", region.exercise):
-            functions.append(f"{region.exercise}.{begun[-1].name}" if begun else region.exercise)
-    lines = [f"{name} = {wrapper.__name__}({name}, {how!r})" for name in dict.fromkeys(functions)]
-    return "\n".join([solution.source, inspect.getsource(wrapper), *lines])
+        functions.append(f"{region.exercise}.{begun[-1].name}" if begun else region.exercise)
+    return list(dict.fromkeys(functions))
 
 
 # These two run inside the generated submission, so they import what they need.

@@ -29,7 +29,7 @@ Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
 # Imports that many students' own code causes, and that would cost each of them a second.
 CLASS_PRELOAD = ("torch.fx.experimental.symbolic_shapes", "torch.testing._comparison")
 LARGE_CLASS = 20
-_SCORING_ROOMS = ("checks", "course", "grading", "intake", "sandbox")
+_SCORING_ROOMS = ("checks", "course", "grading", "intake", "sandbox", "slips", ".")
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from headwork.files import write_atomically
 from headwork.reports.overview import overview_of
 from headwork.reports.pages import render_to
 from headwork.reports.spreadsheet import grades_csv
+from headwork.reports.wording import in_reading_order
 from headwork.result import Result
 from headwork.sandbox.protections import missing
 
@@ -27,7 +28,10 @@ def publish(
         if result != saved:
             folder.save(result)
         render_to(folder.path("feedback", student), "feedback.html", title=title, result=result)
-        brief = (replace(e, tests=tuple(e.failures[:1])) for e in result.exercises)
+        brief = (
+            replace(e, tests=tuple(in_reading_order(e.tests)[:1]), code=())
+            for e in result.exercises
+        )
         results.append(replace(result, exercises=tuple(brief), printed=""))
     write_atomically(folder.root / "grades.csv", grades_csv(results, list(assignment.exercises)))
     render_to(

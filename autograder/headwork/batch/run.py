@@ -1,6 +1,6 @@
 """``headwork grade`` from start to finish."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,6 +36,7 @@ def grade_class(
     out_of: float | None = None,
     roster: Path | None = None,
     layout: str | None = None,
+    secrets: Sequence[Path] = (),
     say: Callable[[str], None] = print,
     track: Track = lambda results, label, length: results,
 ) -> Outcome:
@@ -75,7 +76,7 @@ def grade_class(
             folder,
             seed=settings.seed,
             jobs=jobs,
-            secrets=[path, out],
+            secrets=[path, out, *secrets, *filter(None, (gradebook, overrides, roster))],
             track=track,
         )
         for student in found.students:

@@ -109,6 +109,7 @@ def grade(
                 out_of=out_of,
                 roster=roster,
                 layout=layout,
+                secrets=[bundle] if bundle else [],
                 say=say,
                 track=track,
             )

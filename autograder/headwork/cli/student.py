@@ -32,16 +32,18 @@ def check(
     workspace = _workspace(context, course, [*(words or ()), *(exercise or ())])
     if watch:
         with _checker(workspace, debug) as checker, contextlib.suppress(KeyboardInterrupt):
-            for verdict in checker.watch(workspace):
+            for verdict in checker.watch(workspace, slips=True):
                 console().clear()
                 print(verdict) if isinstance(verdict, UserError) else _show(verdict)
                 print("\nWatching for saves. Ctrl-C stops.", flush=True)
         return
     work = workspace.read()
     with _checker(workspace, debug) as checker:
-        result = checker.check(work, workspace.exercises)
-    _show(result)
-    raise typer.Exit(0 if all(each.passed for each in result.exercises) else 1)
+        checked = checker.begin(work, workspace.exercises)
+        _show(checked.result)
+        with contextlib.suppress(KeyboardInterrupt):
+            _show_slips(checked.with_slips())
+    raise typer.Exit(0 if all(each.passed for each in checked.result.exercises) else 1)
 
 
 def hint(
@@ -109,6 +111,15 @@ def _show(result: "Result", advice: bool = True) -> None:
     command = "python -m headwork" if sys.argv[0].endswith("__main__.py") else "headwork"
     screen = console()
     screen.print(check_report(result, command if advice else None, screen.width))
+    _show_slips(result)
+
+
+def _show_slips(result: "Result") -> None:
+    from headwork.reports.terminal import slips_report
+
+    screen = console()
+    if text := slips_report(result, screen.width):
+        screen.print(text)
 
 
 COMMANDS: dict[str, Callable[..., None]] = {"check": check, "hint": hint, "pack": pack}

@@ -95,9 +95,11 @@ def corrected(actual: Any, expected: Any, faults: set[Fault]) -> Any:
 def _tensor(actual: Tensor, expected: Tensor, faults: set[Fault]) -> Tensor:
     if actual.dtype != expected.dtype:
         cast = actual.to(expected.dtype)
-        both_float = actual.is_floating_point() and expected.is_floating_point()
-        if not both_float and not torch.equal(cast.to(actual.dtype), actual):
-            return actual
+        if actual.is_floating_point() and torch.equal(expected.to(actual.dtype), actual):
+            cast = expected  # a large id is rounded in a float, and that is the same fault
+        elif not (actual.is_floating_point() and expected.is_floating_point()):
+            if not torch.equal(cast.to(actual.dtype), actual):
+                return actual
         faults.add(Fault.DTYPE)
         actual = cast
     if not expected.is_floating_point() or not expected.numel():

@@ -1,10 +1,10 @@
 """A result as the rows that a platform shows: two for each exercise, one public and one hidden."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from headwork.reports.wording import as_text, regrade_note
-from headwork.result import ExerciseResult, Result, Status
+from headwork.reports.wording import as_text, clues_of, points, regrade_note, slip_text
+from headwork.result import Clue, ExerciseResult, Result, Status, Verdict
 
 GRADER_FAULT = "The grader failed, so this score means nothing. Please tell the course staff."
 
@@ -38,26 +38,43 @@ def summary_of(result: Result) -> str:
 
 
 def _rows(exercise: ExerciseResult, openly_wrong: set[str]) -> Iterator[Row]:
+    """A slip is proved with every test, so it and its credit go with the hidden row."""
     name, shown_early = exercise.name, exercise.name in openly_wrong
     if not exercise.tests:
         yield Row(name, False, 0, exercise.max_score, False, "Nothing was graded.")
         return
     public = [test for test in exercise.tests if not test.hidden]
     hidden = [test for test in exercise.tests if test.hidden]
-    score, max_score = exercise.score, exercise.max_score
-    if hidden:
-        score = min(score, round(sum(test.score for test in public), 2))
-        max_score = round(sum(test.max_score for test in public), 2)
-    text = as_text(public, exercise.diagnosis if shown_early else None)
+    clues = clues_of(exercise)
+    early = [clue for clue in clues if not hidden or (shown_early and not clue.hidden)]
+    decided = slip_text(exercise), _credit(exercise)
     note = regrade_note([used for used in exercise.regraded_with if used in openly_wrong])
-    yield Row(name, False, score, max_score, not shown_early, f"{text}\n{note}".strip())
-    if hidden:
-        text = as_text(hidden, None if shown_early else exercise.diagnosis)
-        yield Row(
-            name,
-            True,
-            round(exercise.score - score, 2),
-            round(exercise.max_score - max_score, 2),
-            all(test.status is Status.PASSED for test in hidden),
-            f"{text}\n{regrade_note(exercise.regraded_with)}".strip(),
-        )
+    if not hidden:
+        text = _text(public, early, decided, note)
+        yield Row(name, False, exercise.score, exercise.max_score, not shown_early, text)
+        return
+    earned = round(sum(test.score for test in public), 2)
+    score = earned if exercise.credit else min(earned, exercise.score)
+    max_score = round(sum(test.max_score for test in public), 2)
+    yield Row(name, False, score, max_score, not shown_early, _text(public, early, (), note))
+    late = [clue for clue in clues if clue not in early]
+    yield Row(
+        name,
+        True,
+        round(exercise.score - score, 2),
+        round(exercise.max_score - max_score, 2),
+        all(test.status is Status.PASSED for test in hidden) and not any(decided),
+        _text(hidden, late, decided, regrade_note(exercise.regraded_with)),
+    )
+
+
+def _credit(exercise: ExerciseResult) -> str:
+    if not (credit := exercise.credit):
+        return ""
+    change = "gains" if credit.points > 0 else "loses"
+    return f"{credit.reason} So this row {change} {points(abs(credit.points))} points."
+
+
+def _text(tests: Sequence[Verdict], clues: Sequence[Clue], more: Sequence[str], note: str) -> str:
+    causes = "\n\n".join(filter(None, (*more, *(clue.text for clue in clues))))
+    return f"{as_text(tests, causes)}\n{note}".strip()

@@ -1,7 +1,7 @@
 """``headwork check``: the public tests, once or at every save."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -19,6 +19,36 @@ _BREAKPOINT = re.compile(r"(?m)^[^#\n]*\b(breakpoint|set_trace)\(")
 SPARE_PROCESSES = 2
 
 
+def has_breakpoint(work: Work) -> bool:
+    statements = work.program.everything() if work.program else []
+    return any(_BREAKPOINT.search(statement.source) for statement in statements)
+
+
+class Checked:
+    """The public tests' verdict. The search for slips takes longer, so it is asked for apart."""
+
+    def __init__(
+        self, grader: Grader, work: Work, exercises: Sequence[str], namespace: dict[str, Any] | None
+    ) -> None:
+        self._grader, self._work, self._exercises = grader, work, exercises
+        # What an exercise uses is checked too, to tell whether it is waiting for something.
+        needed = [*exercises, *grader.assignment.used_by(*exercises)]
+        self._grading = grader.begin(work, needed or None, namespace)
+        self.result = self._result()
+
+    def with_slips(self, stop: Callable[[], bool] = lambda: False) -> Result:
+        if self._grading and self._grader.finds_slips:
+            self._grading.find_slips(stop)
+        return self._result()
+
+    def _result(self) -> Result:
+        result = self._grader.result(self._work, "", self._grading)
+        if not self._exercises:
+            return result
+        shown = {*self._exercises, *(name for e in result.exercises for name in e.waits_for)}
+        return replace(result, exercises=tuple(e for e in result.exercises if e.name in shown))
+
+
 class Checker:
     """Runs the code in a process of its own, so that a loop or a crash is reported, not suffered.
 
@@ -31,24 +61,29 @@ class Checker:
     def check(
         self, work: Work, exercises: Sequence[str] = (), namespace: dict[str, Any] | None = None
     ) -> Result:
-        statements = work.program.everything() if work.program else []
-        debugging = any(_BREAKPOINT.search(statement.source) for statement in statements)
-        grader = self._grader.in_process() if debugging else self._grader
-        # What an exercise uses is checked too, to tell whether it is waiting for something.
-        needed = [*exercises, *grader.assignment.used_by(*exercises)]
-        result = grader.grade(work, "", only=needed or None, namespace=namespace)
-        waited_for = {name for each in result.exercises for name in each.waits_for}
-        shown = {*exercises, *waited_for} if exercises else set(grader.assignment.exercises)
-        return replace(result, exercises=tuple(e for e in result.exercises if e.name in shown))
+        return self.begin(work, exercises, namespace).result
 
-    def watch(self, workspace: Workspace) -> Iterator[Result | UserError]:
-        """A verdict now, and another whenever the work has changed."""
+    def begin(
+        self, work: Work, exercises: Sequence[str] = (), namespace: dict[str, Any] | None = None
+    ) -> Checked:
+        grader = self._grader.in_process() if has_breakpoint(work) else self._grader
+        return Checked(grader, work, exercises, namespace)
+
+    def watch(self, workspace: Workspace, slips: bool = False) -> Iterator[Result | UserError]:
+        """A verdict now, and another whenever the work has changed.
+
+        With ``slips``, a verdict comes again once the search has found a line. A save ends a search.
+        """
         from watchfiles import watch
 
         last: Work | str | None = None
         # The time-outs give the first verdict, and catch saves on drives that send no events.
         options: dict[str, Any] = {"step": 20, "rust_timeout": 300, "yield_on_timeout": True}
         stamps = None
+
+        def saved_again() -> bool:
+            return stamps != workspace.stamps()
+
         for _ in watch(workspace.folder, recursive=False, debounce=100, **options):
             if stamps == (stamps := workspace.stamps()):
                 continue
@@ -59,6 +94,12 @@ class Checker:
                     yield problem
                 continue
             if last != (last := work):
-                yield self.check(work, workspace.exercises)
+                checked = self.begin(work, workspace.exercises)
+                yield checked.result
+                found = checked.with_slips(saved_again) if slips else checked.result
+                if slips and saved_again():
+                    last = None
+                elif any(exercise.slips for exercise in found.exercises):
+                    yield found
                 if self._grader.supply:
                     self._grader.supply.launcher.stock(SPARE_PROCESSES)

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from headwork.course import Assignment, Course, find_course
 from headwork.errors import UserError
-from headwork.reports.terminal import check_report
+from headwork.reports.terminal import check_report, slips_report
 from headwork.student import kernel
 from headwork.student.display import WIDTH, show
 from headwork.student.hints import ALL_PASS, first_failing, hint_text
@@ -26,8 +26,12 @@ def check(exercise: str | None = None) -> None:
     with in_notebook(exercise) as (session, namespace):
         _require(exercise, session.assignment)
         names = [exercise] if exercise else []
-        outcome = session.check(session.sources(namespace), names, namespace)
+        sources = session.sources(namespace)
+        outcome = session.check(sources, names, namespace)
         show(_report(outcome).append(_next_step(outcome, exercise)))
+        found = session.slips(outcome, sources, names)
+        if found and (text := slips_report(found, WIDTH)):
+            show(text)
 
 
 def hint(exercise: str | None = None) -> None:

@@ -12,6 +12,8 @@ from headwork.intake.programs import Work
 from headwork.result import Result
 from headwork.student.workspace import Workspace
 
+LARGE_UPLOAD = 5 * 2**20
+
 
 def pack(
     workspace: Workspace, work: Work, unsaved: Mapping[str, bytes] | None = None
@@ -36,6 +38,11 @@ def pack(
 def upload_advice(result: Result, target: Path, names: Sequence[str]) -> str:
     unfinished = ", ".join(each.name for each in result.exercises if not each.passed)
     caveat = f"Not passing yet: {unfinished}. You can still hand this in.\n" if unfinished else ""
+    if (size := target.stat().st_size) > LARGE_UPLOAD:
+        caveat += (
+            f"It takes {size / 2**20:.1f} MB, and PrairieLearn accepts {LARGE_UPLOAD >> 20} at "
+            f"most. Clear the notebook's outputs, save, and pack again.\n"
+        )
     return f"{caveat}Upload {target.resolve()}\nIt holds {', '.join(names)}."
 
 

@@ -17,13 +17,13 @@ from headwork.program import Program
 from headwork.result import ExerciseResult, Result, Status
 from headwork.sandbox.launcher import Launcher
 from headwork.student import kernel
-from headwork.student.check import Checker
+from headwork.student.check import Checked, Checker, has_breakpoint
 from headwork.student.differences import Cause, Difference, differences, explained
 from headwork.student.pack import remember_unsaved
 from headwork.student.workspace import with_warnings
 
 KERNEL = "this kernel"
-_BREAKPOINT = re.compile(r"(?m)^[^#\n]*\b(breakpoint|set_trace)\(")
+_WRONG = (Status.FAILED, Status.CRASHED, Status.OUT_OF_TIME, Status.OUT_OF_MEMORY)
 _CELL = re.compile(r"\w+ cell \d+")
 _CELL_FILE = re.compile(r"(?m)^(.*ipykernel_\d+.\d+\.py|<ipython-input-[^>]*>)")
 _NO_FILE = (
@@ -48,6 +48,7 @@ class Outcome:
     result: Result  # the one to show
     work: Work | None  # that it came from; None for the kernel's own definitions
     warnings: tuple[str, ...] = ()  # on how the kernel and the file differ
+    checked: Checked | None = None  # of that work
 
 
 class Session:
@@ -88,15 +89,15 @@ class Session:
         work = sources.saved or sources.ran
         if kernel.cells_run() is None:
             return Outcome(self._in_kernel(sources, names, namespace), None)
-        statements = work.program.everything() if work.program else []
-        if any(_BREAKPOINT.search(statement.source) for statement in statements):
+        if has_breakpoint(work):
             return Outcome(self._in_kernel(sources, names, namespace), None, (_DEBUGGING,))
-        graded = self.checker.check(work, names)
+        checked = self.checker.begin(work, names)
+        graded = checked.result
         self._launcher.stock(1)
         found = self._differences(sources, names, namespace)
         stuck = any(each.status is Status.OUT_OF_TIME for each in graded.exercises)
         if stuck and not found:  # the same loop would hang the kernel
-            return Outcome(graded, work, () if sources.saved else (_NO_FILE,))
+            return Outcome(graded, work, () if sources.saved else (_NO_FILE,), checked)
         here = self._in_kernel(sources, names, namespace)
         warnings = tuple(_warnings(here, graded, found, sources))
         causes = {each.cause for each in found}
@@ -105,7 +106,16 @@ class Session:
             unread = sources.saved.notes if sources.saved and not sources.saved.program else ()
             notes = *unread, *(sources.ran.notes if sources.ran.program else ())
             return Outcome(replace(here, notes=notes), None, warnings)
-        return Outcome(_as_saved(graded, found), work, warnings)
+        return Outcome(_as_saved(graded, found), work, warnings, checked)
+
+    def slips(self, outcome: Outcome, sources: Sources, names: Sequence[str]) -> Result | None:
+        """Search the code that the outcome speaks of: the file's, or the cells that were run."""
+        wrong = any(e.status in _WRONG and not e.waits_for for e in outcome.result.exercises)
+        if not wrong or has_breakpoint(sources.ran) or not self.assignment.manifest.slips_in_check:
+            return None
+        result = (outcome.checked or self.checker.begin(sources.ran, names)).with_slips()
+        self._launcher.stock(1)
+        return result
 
     def _differences(
         self, sources: Sources, names: Sequence[str], namespace: dict[str, Any]
