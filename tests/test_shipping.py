@@ -10,6 +10,7 @@ import pytest
 from headwork.course import find_course
 from headwork.errors import UserError
 from headwork.grading.grader import Grader
+from headwork.intake.local import local_files
 from headwork.intake.programs import choose_work
 from headwork.release.build import build
 from headwork.release.bundle import bundle_files
@@ -112,6 +113,18 @@ def test_a_submission_cannot_change_the_given_files_for_the_next(tmp_path, launc
     assert failures(SHAPES.replace("return DOZEN", scribble)) == {"side"}
     assert failures(SHAPES) == set()
     assert (tmp_path / PUBLIC / "data/margin.txt").read_text() == FILES[f"{PUBLIC}/data/margin.txt"]
+
+
+def test_a_helper_is_handed_in_only_once_it_is_changed(tmp_path):
+    shapes = small_course(tmp_path / "course").assignment("shapes")
+    release = lay_out(tmp_path / "release", student_files(shapes))
+
+    def own_files():
+        return [file.name for file in local_files(release / "shapes.py")]
+
+    assert own_files() == ["shapes.py"]
+    lay_out(release, {"helpers.py": "def square(n):\n    return n * n\n"})
+    assert own_files() == ["shapes.py", "helpers.py"]
 
 
 def test_a_bundle_carries_what_it_brings_from_the_built_in_course(tmp_path):

@@ -6,8 +6,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from headwork.errors import UserError
+from headwork.errors import UserError, require_format
 
+FORMAT = 1
 CONTENTS = "headwork/contents.json"
 BROUGHT = "brought"  # a release's folder for what came from other assignments
 
@@ -21,7 +22,8 @@ class Tests(Struct, frozen=True):
     shared: tuple[str, ...] = ()  # modules that the student's code has too
 
 
-class Contents(Struct, frozen=True):
+class Contents(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
     given: dict[str, str] = {}  # the files that come with the starter, each with its digest
     tests: tuple[Tests, ...] = (Tests(),)
 
@@ -29,11 +31,13 @@ class Contents(Struct, frozen=True):
 def read_contents(folder: Path) -> Contents:
     path = folder / CONTENTS
     try:
-        return msgspec.json.decode(path.read_bytes(), type=Contents)
+        contents = msgspec.json.decode(path.read_bytes(), type=Contents)
     except (FileNotFoundError, NotADirectoryError):
         return Contents()
     except (OSError, msgspec.DecodeError) as error:
         raise UserError(f"{path} is damaged; unpack student.zip again.") from error
+    require_format(path, contents.format, FORMAT)
+    return contents
 
 
 def digest_of(file: Path) -> str:

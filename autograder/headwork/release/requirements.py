@@ -7,7 +7,7 @@ from packaging.version import Version
 
 CPU_BUILDS = "--extra-index-url https://download.pytorch.org/whl/cpu"
 _GRADING = ("cloudpickle", "jaxtyping", "msgspec", "numpy", "psutil", "pytest", "torch")
-_CHECKING = ("pytest-timeout", "rich", "typer", "watchfiles")
+_CHECKING = ("pytest-timeout", "rich", "typer")
 _CONFINING = ("landlockpy", "seccompy")
 
 

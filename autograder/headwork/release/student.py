@@ -40,8 +40,8 @@ def student_files(
     """``say`` is told of each file in the assignment's folder that stays behind."""
     handout, copied = read_handout(assignment), _copied(assignment)
     contents = Contents(
-        {place: digest_of(path) for place, path in assignment.given_files.items()},
-        tuple(tests for tests, _, _ in assignment.tests),
+        given={place: digest_of(path) for place, path in assignment.given_files.items()},
+        tests=tuple(tests for tests, _, _ in assignment.tests),
     )
     texts = {
         **starter_files(assignment),

@@ -74,19 +74,14 @@ class Checker:
 
         With ``slips``, a verdict comes again once the search has found a line. A save ends a search.
         """
-        from watchfiles import watch
-
         last: Work | str | None = None
-        # The time-outs give the first verdict, and catch saves on drives that send no events.
-        options: dict[str, Any] = {"step": 20, "rust_timeout": 300, "yield_on_timeout": True}
         stamps = None
 
         def saved_again() -> bool:
             return stamps != workspace.stamps()
 
-        for _ in watch(workspace.folder, recursive=False, debounce=100, **options):
-            if stamps == (stamps := workspace.stamps()):
-                continue
+        while True:
+            stamps = workspace.next_save(stamps)
             try:
                 work = workspace.read()
             except UserError as problem:

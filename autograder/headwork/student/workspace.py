@@ -1,6 +1,7 @@
 """Working out which assignment, file and exercises a student means."""
 
 import contextlib
+import time
 import difflib
 import sys
 from collections.abc import Collection, Sequence
@@ -13,6 +14,9 @@ from headwork.intake.local import local_files, local_work
 from headwork.intake.programs import Work
 from headwork.intake.versions import OLDEST, needs_newer_python
 
+POLL_SECONDS = 0.04
+Stamps = list[tuple[Path, int, int]]
+
 
 @dataclass(frozen=True)
 class Workspace:
@@ -24,12 +28,20 @@ class Workspace:
     def folder(self) -> Path:
         return self.path if self.path.is_dir() else self.path.parent
 
-    def stamps(self) -> list[tuple[Path, int, int]]:
+    def stamps(self) -> Stamps:
         """Changes whenever a file that could matter is saved."""
         stamps = []
         for file in local_files(self.path):
             with contextlib.suppress(OSError):  # an editor is replacing it
                 stamps.append((file, file.stat().st_mtime_ns, file.stat().st_size))
+        return stamps
+
+    def next_save(self, last: Stamps | None) -> Stamps:
+        """Waits until the files have changed and come to rest. Polling works on any drive."""
+        before = last
+        while (stamps := self.stamps()) == last or stamps != before:
+            before = stamps
+            time.sleep(POLL_SECONDS)
         return stamps
 
     def read(self) -> Work:
