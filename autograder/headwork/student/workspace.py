@@ -1,9 +1,9 @@
 """Working out which assignment, file and exercises a student means."""
 
 import contextlib
-import time
 import difflib
 import sys
+import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
