@@ -2,7 +2,6 @@
 
 import importlib
 import sys
-import zipfile
 from pathlib import PurePosixPath
 
 import pytest
@@ -16,8 +15,8 @@ from headwork.release.build import build
 from headwork.release.bundle import bundle_files
 from headwork.release.student import student_files
 
-from small_course import FILES, PDF, SHAPES, manifest, small_course
-from support import ATTENTION, failing, lay_out, run, unzip
+from small_course import FILES, PDF, SHAPES, WORDS, manifest, small_course
+from support import ATTENTION, failing, lay_out, run
 
 PUBLIC = "assignments/01_shapes"
 STAFF_ONLY = ("shapes.py", "test_hidden.py", "mistakes.py", "alternatives/loop.py")
@@ -77,26 +76,26 @@ def test_a_broken_link_is_named(tmp_path):
         student_files(course.assignment("shapes"))
 
 
-def test_a_mix_runs_in_both_zips_and_under_pytest(tmp_path):
-    course = small_course(tmp_path / "course")
-    homework = course.assignment("homework")
-    built = build(course, homework, tmp_path / "out", 7)
-    names = zipfile.ZipFile(built / "student.zip").namelist()
-    assert {"helpers.py", "words_helpers.py", "brought/shapes/notes.pdf"} <= set(names)
-    assert not [name for name in outside_the_engine(names) if name.endswith(STAFF_ONLY)]
-    release = unzip(built / "student.zip", tmp_path / "release")
-    lay_out(release, {"homework.py": homework.solution.source.replace("OFFSET:]", "OFFSET:-1]")})
-    said = run(sys.executable, "-m", "pytest", "-q", cwd=release, expect=1).stdout
+def test_a_mixs_release_runs_under_pytest(tmp_path):
+    homework = small_course(tmp_path / "course").assignment("homework")
+    files = student_files(homework)
+    assert {"helpers.py", "words_helpers.py", "brought/shapes/notes.pdf"} <= set(files)
+    assert not [name for name in outside_the_engine(files) if name.endswith(STAFF_ONLY)]
+    work = {"homework.py": homework.solution.source.replace("[WORDS_OFFSET:]", "[:WORDS_OFFSET]")}
+    release = lay_out(tmp_path / "release", files | work)
+    command = sys.executable, "-m", "pytest", "-q"
+    said = run(*command, cwd=release, env={"PYTHONPATH": ""}, expect=1).stdout
     assert "1 failed, 1 passed" in said
-    assert "tail: tail is right." in said
+    assert "That is the start." in said
 
 
 def test_a_solution_that_needs_a_file_left_behind_stops_the_build(tmp_path):
-    kept = tmp_path / "solutions/01_shapes/margin.txt"
-    solution = SHAPES.replace('"data/margin.txt"', repr(str(kept)))
-    course = small_course(tmp_path, {"solutions/01_shapes/shapes.py": solution, kept: "4"})
-    with pytest.raises(UserError, match=r"zip, the solution fails side .*margin\.txt"):
-        build(course, course.assignment("shapes"), tmp_path / "out", 7)
+    """student.zip is judged first, and ``area`` before ``tail``: so all else has run and passed."""
+    kept = tmp_path / "solutions/02_words/ending.txt"
+    solution = WORDS.replace("[OFFSET:])", f"[OFFSET:]) + open({str(kept)!r}).read()")
+    course = small_course(tmp_path, {"solutions/02_words/words.py": solution, kept: ""})
+    with pytest.raises(UserError, match=r"autograder\.zip, the solution fails tail .*ending\.txt"):
+        build(course, course.assignment("homework"), tmp_path / "out", 7)
     assert not (tmp_path / "out").exists()
 
 
