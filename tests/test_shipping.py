@@ -69,6 +69,13 @@ def test_a_release_is_not_built_into_what_is_shipped(tmp_path):
         build(course, course.assignment("homework"), tmp_path / PUBLIC / "release", 7)
 
 
+def test_a_helper_beside_the_solution_is_sent_to_the_public_folder(tmp_path):
+    course = small_course(tmp_path)
+    (tmp_path / PUBLIC / "helpers.py").rename(tmp_path / "solutions/01_shapes/helpers.py")
+    with pytest.raises(UserError, match=r"imports helpers\.py, .* move it to .*01_shapes"):
+        student_files(course.assignment("shapes"))
+
+
 def test_a_broken_link_is_named(tmp_path):
     course = small_course(tmp_path)
     (tmp_path / PUBLIC / "big.csv").symlink_to(tmp_path / "nowhere")

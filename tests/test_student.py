@@ -101,7 +101,7 @@ def test_the_starter_is_not_started(student):
     said = student("headwork", "check", expect=1)
     assert said.count("not started") == 7
     assert "Next: attention.py:" in said
-    assert "14 failed" in student("pytest", "-q", expect=1)
+    assert "44 failed" in student("pytest", "-q", expect=1)
 
 
 def test_the_solution_passes_both_ways(student, folder):
@@ -109,7 +109,7 @@ def test_the_solution_passes_both_ways(student, folder):
     said = student("headwork", "check")
     assert "7 of 7 exercises pass" in said
     assert "Only the public tests ran" in said
-    assert "14 passed" in student("pytest", "-q")
+    assert "44 passed" in student("pytest", "-q")
 
 
 def test_feedback_names_the_mistake_and_survives_a_loop(student, folder):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from headwork.errors import UserError
-from headwork.imports import LIBRARY, library_of, modules_needed
+from headwork.imports import LIBRARY, imported_by, library_of, modules_needed
 
 Files = dict[str, Path]
 """By the path that each has at its destination."""
@@ -58,6 +58,11 @@ def given_files(public: Path, solution: Path) -> Files:
     for ours in (MANIFEST, HANDOUT, LAB, *TESTS):
         files.pop(ours, None)
     source = solution.read_bytes() if solution.is_file() else b""
+    for name in {each.partition(".")[0] for each in imported_by(source)} - {*modules_in(files)}:
+        if (helper := solution.with_name(f"{name}.py")).is_file() and helper != solution:
+            raise UserError(
+                f"{solution} imports {helper.name}, which students need too; move it to {public}."
+            )
     return files | library_files(public, [source, *code_in(files)])
 
 
