@@ -34,11 +34,11 @@ def test_the_demo_builds_and_grades(installed, tmp_path):
 
 
 def test_the_built_in_course_and_its_library_serve_a_course_elsewhere(installed, tmp_path):
+    run(installed, "init", "copy", "bert", cwd=tmp_path)
+    assert (tmp_path / "copy/library/labelled.py").is_file()
     quiz = 'title = "Quiz"\n[[exercises]]\nname = "causal_mask"\nfrom = "attention"\n'
     lay_out(tmp_path, {"assignments/quiz/assignment.toml": quiz})
     assert "quiz: Quiz, 8 points" in run(installed, "list", cwd=tmp_path).stdout
-    run(installed, "init", "copy", "bert", cwd=tmp_path)
-    assert (tmp_path / "copy/library/labelled.py").is_file()
 
 
 def test_the_solutions_in_site_packages_are_unreadable(installed, built, tmp_path):

@@ -144,7 +144,7 @@ def test_the_lab_reproduces_the_real_bert(tmp_path):
         ("text,label\na,x\nb,x\n", "only the label 'x'"),
         ("text,label\na,x\nb,y\n", "nothing can be held out"),
         ("text,label\na,x\nwell, b,y\n", ":3 has more cells"),
-        ('text,label\na,x\n"b,y\nc,y\n', "close its quote"),
+        ('text,label\na,x\n"b,y\nc,y\n', "quote that is not closed"),
     ],
 )
 def test_the_lab_names_the_fault_in_the_data(tmp_path, content, cause):

@@ -19,8 +19,10 @@ from headwork.release.requirements import student_requirements
 from headwork.release.starter import starter_files
 
 PUBLIC_FILES = (MANIFEST, *TESTS, LAB)  # those that mean something to the engine
-ROOMS = ("checks", "cli", "course", "grading", "intake", "labs", "reports", "sandbox", "student")
-ROOMS += ("slips",)
+ROOMS = (
+    *("checks", "cli", "course", "grading", "intake"),
+    *("labs", "reports", "sandbox", "slips", "student"),
+)
 PYTEST_INI = """\
 [pytest]
 testpaths = test_public.py brought
