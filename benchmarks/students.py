@@ -54,6 +54,7 @@ def write_assignment(question: Path, course: Path) -> None:
     write_atomically(course / "solutions" / folder / f"{question.name}.py", solution)
     write_atomically(course / "assignments" / folder / "assignment.toml", manifest)
     write_atomically(course / "assignments" / folder / "test_public.py", tests)
+    write_atomically(course / "solutions" / folder / "test_hidden.py", "")
 
 
 def trials_in(question: Path, groups: list[str], every: int) -> Iterator[Trial]:

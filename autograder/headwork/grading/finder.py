@@ -62,7 +62,11 @@ class Failure:
     def program(self) -> Program:
         """Without the other exercises, so that classmates' equal answers are searched once."""
         written, stood_in = self.written, self.stand_ins.names if self.stand_ins else ()
-        return needed_by(written.program, {written.exercise, *written.given}, stood_in)
+        listed = {exercise.name for exercise in self.assignment.manifest.exercises}
+        # A slip may be that a helper is misspelt, or not called at all.
+        helpers = {each.name for each in written.program.everything() if each.name} - listed
+        names = {written.exercise, *self.assignment.used_by(written.exercise), *written.given}
+        return needed_by(written.program, names | helpers, stood_in)
 
 
 class Finder:

@@ -1,7 +1,8 @@
 """The search for one or two small edits that make every test of an exercise pass."""
 
+import contextlib
 import itertools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -9,9 +10,10 @@ from headwork.grading.examiner import Finding
 from headwork.grading.sieve import STEPS, Exhausted, Screen, Sieve
 from headwork.sandbox.messages import Code
 from headwork.sandbox.variants import NOTE, Attempt
+from headwork.slips.aim import Evidence
 from headwork.slips.edits import Kind
-from headwork.slips.effort import growth
-from headwork.slips.ranking import Candidate, Evidence, candidates, worked_out
+from headwork.slips.effort import is_small
+from headwork.slips.ranking import Candidate, Ranking, worked_out
 from headwork.slips.units import Unit
 from headwork.slips.view import View
 
@@ -20,7 +22,8 @@ ROUNDS = ((120_000, 1, 120_000), (330_000, 2, 120_000), (700_000, 2, 150_000))
 MAX_COST, MAX_SECOND_COST = 9.5, 6.5
 RANKING_WORK, WRITING_WORK = 60, 100  # for each character of the code, and for each edit
 PROOF_WORK, CHECKING_WORK = 100_000, 8_000
-BATCH = 32
+ONE_IS_BETTER = 200_000  # more work for single edits, once a pair is found
+BATCH, MAX_RIVALS = 32, 48
 CHEAP = 2500  # the work of a test that is good enough to sift with
 
 
@@ -51,8 +54,10 @@ class _Level:
     screen: Screen
     before: Attempt  # of the program as it is
     wanted: set[str]  # the reference's values that it never worked out
+    ranking: Ranking
     waiting: Iterator[tuple[Candidate, str]]
     first: Candidate | None = None  # the edit that made it of the student's
+    gate: Screen | None = None  # a cheap test that passes, and spares a costly one most edits
     leads: list[tuple[float, Candidate, Screen]] = field(default_factory=list)
     unsent: list[tuple[Candidate, str]] = field(default_factory=list)
 
@@ -81,8 +86,10 @@ class Search:
         try:
             if level := self._begin():
                 for work, leads, work_for_each in ROUNDS:
-                    if found := self._sift(level, work) or self._pairs(level, leads, work_for_each):
+                    if found := self._sift(level, work):
                         return found
+                    if found := self._pairs(level, leads, work_for_each):
+                        return self._sift(level, ONE_IS_BETTER) or found
         except Exhausted:
             pass
         return []
@@ -97,7 +104,17 @@ class Search:
                 tried.append((STEPS if looped else before.work, len(tried), screen, before))
                 if tried[-1][0] <= CHEAP:
                     break
-        return self._level(self._units, *min(tried)[2:]) if tried else None
+        level = self._level(self._units, *min(tried)[2:]) if tried else None
+        if level and level.before.work > 2 * CHEAP:
+            level.gate = self._gate(level.before.work // 4)
+        return level
+
+    def _gate(self, most_work: int) -> Screen | None:
+        for screen in [s for s in self._screens if s.finding.passed and _is_light(s)][:4]:
+            attempt = self._measure(screen, self._units)
+            if attempt.work <= most_work and self._sieve.judge(screen, attempt) == 1:
+                return screen
+        return None
 
     def _measure(self, screen: Screen, units: list[Unit]) -> Attempt:
         returned = all(exchange.reply.data for exchange in screen.exchanges)
@@ -126,14 +143,15 @@ class Search:
         evidence = Evidence(
             trace, failing, passing, reference, sieve.has_the_form(screen, before), self._hints
         )
-        ranked = candidates(units[: self._editable], evidence, right)
+        ranked = Ranking(units[: self._editable], evidence, right)
         sieve.work += RANKING_WORK * sum(len(each.source) for each in code)
         limit = MAX_SECOND_COST if first else MAX_COST
         waiting = self._new(units, itertools.takewhile(lambda each: each.cost <= limit, ranked))
-        return _Level(units, screen, before, right - worked_out(trace.functions), waiting, first)
+        wanted = right - worked_out(trace.functions)
+        return _Level(units, screen, before, wanted, ranked, waiting, first)
 
     def _new(
-        self, units: list[Unit], ranked: Iterator[Candidate]
+        self, units: list[Unit], ranked: Iterable[Candidate]
     ) -> Iterator[tuple[Candidate, str]]:
         texts = self._key(units)
         for candidate in ranked:
@@ -150,27 +168,56 @@ class Search:
         sieve, until, code = self._sieve, self._sieve.work + work, code_of(level.units)
         nearness_before = sieve.judge(level.screen, level.before)
         while sieve.work < until:
-            level.unsent += itertools.islice(level.waiting, BATCH - len(level.unsent))
-            if not level.unsent:
-                break
+            if not level.unsent or not level.gate:
+                level.unsent += itertools.islice(level.waiting, BATCH - len(level.unsent))
+                if not level.unsent:
+                    break
+                if level.gate:
+                    level.unsent = self._through(level.gate, code, level.unsent)
+                    continue
             batch = [(candidate.unit, text) for candidate, text in level.unsent]
             attempts = sieve.attempts(level.screen, code, batch)
             sent, level.unsent = level.unsent[: len(attempts)], level.unsent[len(attempts) :]
-            for (candidate, _), attempt in zip(sent, attempts, strict=True):
+            for place, ((candidate, _), attempt) in enumerate(zip(sent, attempts, strict=True)):
                 nearness, against = sieve.judge(level.screen, attempt), level.screen
                 promise = 4 * max(nearness - nearness_before, 0) + _further(attempt, level)
                 if nearness == 1:
                     units = _applied(level.units, candidate)
-                    if not self._is_small(units):
+                    if not self._is_small(units, level):
                         continue
                     if (killer := self._first_to_fail(units, level.screen)) is None:
-                        return self._repairs(level, candidate)
+                        others = [each for each, _ in (*sent[place + 1 :], *level.unsent)]
+                        return self._repairs(level, self._likeliest(level, candidate, others))
                     promise, against = (0 if killer.finding.passed else 4), killer
-                if promise > 0.3 and not level.first:
+                if promise > 0.3 and not level.first and _is_light(against):
                     level.leads.append((candidate.cost - promise, candidate, against))
                 if sieve.work > until + 3 * PROOF_WORK:
                     return []
         return []
+
+    def _through(
+        self, gate: Screen, code: tuple[Code, ...], edits: list[tuple[Candidate, str]]
+    ) -> list[tuple[Candidate, str]]:
+        attempts: list[Attempt] = []
+        while rest := edits[len(attempts) :]:
+            attempts += self._sieve.attempts(gate, code, [(c.unit, text) for c, text in rest])
+        return [e for e, a in zip(edits, attempts, strict=True) if self._sieve.judge(gate, a) == 1]
+
+    def _likeliest(self, level: _Level, found: Candidate, unsent: list[Candidate]) -> Candidate:
+        """Of the edits that repair the program, the one that undoes the most natural slip."""
+        rivals, sieve = level.ranking.rivals(found, unsent)[:MAX_RIVALS], self._sieve
+        with contextlib.suppress(Exhausted):
+            until = sieve.work + PROOF_WORK
+            while rivals and sieve.work < until:
+                batch = [(each.unit, each.text) for each in rivals[:BATCH]]
+                attempts = sieve.attempts(level.screen, code_of(level.units), batch)
+                for rival, attempt in zip(rivals, attempts, strict=False):
+                    units = _applied(level.units, rival)
+                    if sieve.judge(level.screen, attempt) == 1 and self._is_small(units, level):
+                        if sieve.work < until and not self._first_to_fail(units, level.screen):
+                            return rival
+                del rivals[: len(attempts)]
+        return found
 
     def _pairs(self, level: _Level, count: int, work: int) -> list[Repair]:
         """Build on the edits that helped without being enough."""
@@ -185,14 +232,16 @@ class Search:
             ]
             level.leads.sort(key=lambda lead: lead[0])
             units = _applied(level.units, lead)
-            second = self._level(units, screen, self._measure(screen, units), lead)
+            before = self._measure(screen, units)
+            second = before.work < work // 10 and self._level(units, screen, before, lead)
             if second and (found := self._sift(second, work)):
                 return found
         return []
 
-    def _is_small(self, units: list[Unit]) -> bool:
-        pairs = zip(self._units, units, strict=True)
-        return sum(growth(a.text, b.text) for a, b in pairs if a is not b) <= self._most_growth
+    def _is_small(self, units: list[Unit], level: _Level) -> bool:
+        return is_small(
+            self._key(self._units), self._key(units), self._most_growth, bool(level.first)
+        )
 
     def _first_to_fail(self, units: list[Unit], passed: Screen | None = None) -> Screen | None:
         """Other tests sift too, those that have caught an edit first. Only a proof decides."""

@@ -27,6 +27,9 @@ class Kind(StrEnum):
     VARIABLE = "another variable"
 
 
+MOVES = (Kind.ORDER, Kind.INDENTATION)
+
+
 class Edit(NamedTuple):
     """``text`` in place of part of a unit's text.
 

@@ -1,6 +1,7 @@
 """How much of an attempt some code is, counted in operations that could carry an idea."""
 
 import ast
+import functools
 from collections import Counter
 from collections.abc import Iterable
 
@@ -18,8 +19,13 @@ _CONTROL = (ast.If, ast.IfExp, ast.For, ast.While, ast.comprehension)
 
 
 def operations(texts: Iterable[str]) -> Counter[str]:
+    return sum(map(_operations_in, texts), Counter())
+
+
+@functools.lru_cache(maxsize=256)
+def _operations_in(text: str) -> Counter[str]:
     found: Counter[str] = Counter()
-    for node in (node for text in texts for node in ast.walk(parsed(text) or ast.Pass())):
+    for node in ast.walk(parsed(text) or ast.Pass()):
         if isinstance(node, ast.Call):
             found[callee_of(node)] += callee_of(node) not in _FILLERS
         elif isinstance(node, ast.BinOp | ast.AugAssign | ast.BoolOp):
@@ -31,7 +37,11 @@ def operations(texts: Iterable[str]) -> Counter[str]:
     return +found
 
 
-def growth(before: str, after: str) -> int:
-    """The operations that an edit adds. One that it only exchanges was there already."""
-    old, new = operations([before]), operations([after])
-    return (new - old).total() - min((old - new).total(), 1)
+def is_small(before: Iterable[str], after: Iterable[str], most_growth: int, pair: bool) -> bool:
+    """Whether the repaired code is still the student's. An operation that an edit only exchanges
+    was there already. Two edits together could rebuild a short function, so they may add less.
+    """
+    old, new = operations(before), operations(after)
+    added, removed, kept = (new - old).total(), (old - new).total(), (old & new).total()
+    limit = min(most_growth, max(kept - 1, 0)) if pair else most_growth
+    return added - min(removed, 1 + pair) <= limit and removed <= kept + 2

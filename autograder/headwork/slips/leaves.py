@@ -39,7 +39,7 @@ _RIVALS = """
     repeat expand repeat_interleave tile, cross_entropy nll_loss, Tensor tensor, values indices,
     keys values items, T mT, weight bias, item tolist, cumsum sum cumprod, set list tuple,
     detach clone, clamp_min clamp_max, float long bool double int, range enumerate, shape size,
-    choice choices sample, randint randrange, float32 float64 long bool int32, numel dim,
+    choice choices sample, randint randrange, float32 float64 long bool int32, numel dim, numel sum, random rng,
     ValueError TypeError KeyError IndexError RuntimeError Exception AssertionError
 """
 _GROUPS = [group.split() for group in _RIVALS.split(",")]
@@ -103,6 +103,8 @@ def _numbers(view: View, node: Any, number: float, words: Vocabulary) -> Iterato
         others = [(2.8, number + 1), (2.8, number - 1), (3.6, -1), (3.6, 0), (4, 1), (4.5, -number)]
         others += [(5, 2), (5.5, number + 2), (5.5, number - 2), (6.5, None), (6.5, 0.5)]
         others += [(4, number * 10), (4.5, number // 10)] * (abs(number) >= 10)
+        if isinstance(view.parent[node], ast.AugAssign):  # adding 0 would only switch it off
+            others = [(cost + 3 * (other == 0), other) for cost, other in others]
         others += [(8, each) for each in range(3, 13)] * (number > 1)
     else:
         others = [(4.5, each) for each in (1 - number, -number, number * 10, number / 10, 0, 1, 2)]
@@ -117,6 +119,7 @@ def _numbers(view: View, node: Any, number: float, words: Vocabulary) -> Iterato
     if kind is Kind.CONSTANT:
         cost = 3.5 if abs(number) > 1000 else 5.5
         yield view.replacing(node, "float('-inf')", cost, kind)
+        yield view.replacing(node, "-1e30", 3 if 0 < abs(number) < 1e-3 else cost + 0.2, kind)
         yield view.replacing(node, "float('inf')", cost + 1.5, kind)
     for cost, other in others:
         if other != number:
@@ -133,6 +136,7 @@ def _constants(view: View, node: ast.Constant, words: Vocabulary) -> Iterator[Ed
     elif isinstance(value, str):
         others += [(3 + crowd(len(words.strings)), each) for each in words.strings]
         others += [(5, each) for each in ("", f"-{value}", value[1:], value[:-1], value * 2)]
+        others += [(4.5, each) for each in (f" {value}", f"{value} ", value.strip())]
         others += [(5, value.upper()), (5, value.lower()), (6, f"[{value}]"), (6, f"<{value}>")]
         if value in (choices := ("mean", "sum", "none")) or value in (choices := ("left", "right")):
             others += [(3, each) for each in choices]
@@ -195,7 +199,7 @@ def _other_variables(view: View, node: Any, words: Vocabulary) -> Iterator[Edit]
     unlike = {
         name: _unlikeness(values, theirs) + 0.8 * ((name in view.outer) != (own in view.outer))
         for name, theirs in variables.items()
-        if name not in (own, "self") and _could_stand(values, theirs, view.is_callee(node))
+        if name not in (own, "self", "_") and _could_stand(values, theirs, view.is_callee(node))
     }
     for name, distance in unlike.items():
         cost = 2.4 + distance + crowd(sum(other <= distance for other in unlike.values()))
@@ -204,6 +208,9 @@ def _other_variables(view: View, node: Any, words: Vocabulary) -> Iterator[Edit]
     if sort_of(values) in (*NUMBERS, Sort.BOOL, Sort.STR):
         for text in ("0", "1", "-1"):
             yield view.replacing(node, text, 7.5, Kind.CONSTANT)
+    if sort_of(values) is Sort.INT:
+        for name in (names := named(variables, *CONTAINERS)):
+            yield view.replacing(node, f"len({name})", 4.4 + crowd(len(names)), Kind.VARIABLE)
 
 
 def _for_unknown_name(view: View, node: ast.Name) -> Iterator[Edit]:

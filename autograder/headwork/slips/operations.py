@@ -69,11 +69,13 @@ MEANT = {
         "not in": "in,!=",
     }.items()
 }
-_REDUCE = "sum mean var std max min amax amin any all argmax argmin logsumexp norm"
+_REDUCE = (
+    "sum mean var std var_mean std_mean max min amax amin any all argmax argmin logsumexp norm"
+)
 _MAKE = "zeros ones full empty tensor arange rand randn randint zeros_like ones_like full_like eye"
 _OPTIONS = [
     (_REDUCE, "keepdim=True", 3),
-    ("var std", "unbiased=False", 3),
+    ("var std var_mean std_mean", "unbiased=False", 3),
     ("sort sorted", "reverse=True", 3),
     ("sort argsort", "descending=True", 3),
     ("sort argsort", "stable=True", 5),
@@ -119,7 +121,8 @@ def operation_edits(view: View, node: Any, words: Vocabulary) -> Iterator[Edit]:
             yield view.replacing(node, view.source(node.value), 5, Kind.OPERATOR)
         case ast.Attribute(ctx=ast.Load()) if view.sort(node.value) is not Sort.PACKAGE:
             if not view.is_callee(node) and view.source(node.value) != "self":
-                yield view.replacing(node, view.source(node.value), 4.5, Kind.EXTRA, at=node)
+                cost = 1.5 if node.attr == "data" else 4.5
+                yield view.replacing(node, view.source(node.value), cost, Kind.EXTRA, at=node)
             if node.attr == "T":
                 text = f"{view.operand(node.value)}.transpose(1, 2)"
                 yield view.replacing(node, text, 4.5, Kind.AXIS, at=node)
@@ -181,8 +184,9 @@ def _regrouped(view: View, node: ast.BinOp) -> Iterator[tuple[float, str]]:
         first, second = view.operand(inner.left), view.operand(inner.right)
         yield 4.2, f"({left} {sign} {first}) {SIGNS[type(inner.op)]} {second}"
     for side, pattern in ((node.left, f"{{}} {sign} {right}"), (node.right, f"{left} {sign} {{}}")):
-        if (subject := subject_of(view, side)) is not None:  # f(a) + b for f(a + b)
-            yield 4.8, _with(view, side, subject, pattern.replace("{}", view.operand(subject), 1))
+        for part in subject_of(view, side), getattr(side, "slice", None):  # f(a) + b for f(a + b)
+            if part is not None and view.is_loaded(part):
+                yield 4.8, _with(view, side, part, pattern.replace("{}", view.operand(part), 1))
 
 
 def subject_of(view: View, node: Any) -> Any:
@@ -211,6 +215,13 @@ def _logical(view: View, node: ast.BoolOp) -> Iterator[Edit]:
     for index, dropped in enumerate(node.values):
         rest = f" {sign} ".join(parts[:index] + parts[index + 1 :])
         yield view.replacing(node, rest, 4.5, Kind.CONDITION, at=dropped)
+        if isinstance(first := node.values[0], ast.Compare) and not isinstance(
+            dropped, ast.Compare
+        ):
+            again = f"{view.operand(first.left)} {SIGNS[type(first.ops[0])]} {parts[index]}"
+            whole = f" {sign} ".join([*parts[:index], again, *parts[index + 1 :]])
+            cost = 1.5 if isinstance(dropped, ast.Constant) else 4
+            yield view.replacing(node, whole, cost, Kind.COMPARISON, at=dropped)
     yield view.replacing(node, f" {sign} ".join(reversed(parts)), 5, Kind.ORDER)
 
 
@@ -233,6 +244,9 @@ def _subscripts(view: View, node: ast.Subscript) -> Iterator[Edit]:
     value, index = view.operand(node.value), node.slice
     if isinstance(node.ctx, ast.Load):
         yield view.replacing(node, value, 4.2, Kind.INDEX)
+        if isinstance(node.value, ast.Call) and (inner := subject_of(view, node.value)):
+            first = f"{view.operand(inner)}[{view.source(index)}]"
+            yield view.replacing(node, _with(view, node.value, inner, first), 4.5, Kind.ORDER)
         yield view.replacing(node, f"{value}({view.source(index)})", 6, Kind.SYNTAX)
         yield (
             view.replacing(node, view.source(index), 6.5, Kind.EXTRA)
@@ -324,10 +338,14 @@ def _calls(view: View, node: ast.Call) -> Iterator[Edit]:
         yield view.replacing(node, text, 6, Kind.SYNTAX, at=node.func)
     if subject is None:
         return
-    yield view.replacing(node, view.source(subject), 3.8, Kind.EXTRA, at=node.func)
+    cost = 1.8 if callee_of(node) == "detach" else 3.8
+    yield view.replacing(node, view.source(subject), cost, Kind.EXTRA, at=node.func)
     if (inner := subject_of(view, subject)) is not None:
         first = _with(view, node, subject, view.source(inner))
         yield view.replacing(node, _with(view, subject, inner, first), 4, Kind.ORDER, at=node.func)
+        if (callee_of(node), callee_of(subject)) == ("log", "softmax"):
+            fused = "log_softmax".join(view.source(subject).rsplit("softmax", 1))
+            yield view.replacing(node, fused, 2.5, Kind.FUNCTION, at=node.func)
     elif isinstance(subject, ast.BinOp):
         for side in (subject.left, subject.right):
             text = _with(view, subject, side, _with(view, node, subject, view.source(side)))

@@ -9,30 +9,31 @@ import functools
 import heapq
 import itertools
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-from headwork.slips.edits import Edit, Edits, Kind, Later
+from headwork.slips.aim import Aim, Evidence
+from headwork.slips.edits import MOVES, Edit, Edits, Later
 from headwork.slips.leaves import leaf_edits
 from headwork.slips.operations import operation_edits
 from headwork.slips.pieces import piece_edits
-from headwork.slips.statements import LOOPS, statement_edits
+from headwork.slips.statements import statement_edits
 from headwork.slips.steps import step_edits
+from headwork.slips.style import MOST_IN_STYLE, Style
 from headwork.slips.units import Unit
-from headwork.slips.view import View, digests, tokens
+from headwork.slips.view import View, tokens
 from headwork.slips.vocabulary import Vocabulary
-from headwork.trace import Crash, Trace, Watched
+from headwork.trace import Watched
 
 MAX_CODE = 12_000  # characters in all the functions together
 MAX_EDITS = 60_000
+AIM_IN_A_TIE, MARGIN = 0.3, 0.2
 _ASSIGNMENT = re.compile(r"^(\w+ = |return )(.+)$")
 # Steps that change only a result's form, and steps that change only its values.
 _FORM = {"item", "tolist", "squeeze", "unsqueeze", "flatten", "contiguous", "to", "float", "long"}
 _FORM |= {"bool", "detach", "tuple", "str", "len", "range", "enumerate", "weight", "values"}
 _VALUES = {"sqrt", "exp", "log", "relu", "tanh", "abs", "sigmoid", "nan_to_num", "flip", "tril"}
 _VALUES |= {"triu", "softmax", "log_softmax", "clone", "detach"}
-_MOVES = (Kind.ORDER, Kind.INDENTATION)
 
 
 class Candidate(NamedTuple):
@@ -50,26 +51,16 @@ class Candidate(NamedTuple):
         view, edit = self.view, self.edit
         value = getattr(view.statement_of(edit.node), "value", None)
         start, end = view.span(value) if value else (0, 0)
-        if isinstance(edit.node, ast.stmt) and not edit.missing and edit.kind not in _MOVES:
+        if edit.missing or (isinstance(edit.node, ast.stmt) and edit.kind in MOVES):
+            return self.text
+        if isinstance(edit.node, ast.stmt):
             return _ASSIGNMENT.sub(rf"\1{function}((\2))", edit.text, 1).join(
                 (view.text[: edit.start], view.text[edit.end :])
             )
-        if edit.missing or not start <= edit.start <= edit.end <= end:
+        if not start <= edit.start <= edit.end <= end:
             return self.text
         inner = view.text[start : edit.start] + edit.text + view.text[edit.end : end]
         return f"{view.text[:start]}{function}(({inner})){view.text[end:]}"
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """Runs of the student's code, and the reference's on the first of them."""
-
-    failing: Trace
-    also_failing: Sequence[Trace] = ()
-    passing: Sequence[Trace] = ()
-    reference: Sequence[View] = ()
-    has_the_form: bool = False  # the result has the right types and shapes, and wrong values
-    hints: Collection[str] = ()  # words that the repair is likely to hold
 
 
 def worked_out(functions: Sequence[Watched]) -> set[str]:
@@ -86,31 +77,62 @@ def worked_out(functions: Sequence[Watched]) -> set[str]:
     }
 
 
-def candidates(units: Sequence[Unit], evidence: Evidence, right: set[str]) -> Iterator[Candidate]:
-    """``right`` holds the digests of what the reference worked out."""
-    own = [View(*pair) for pair in zip(units, evidence.failing.functions, strict=True)]
-    words = Vocabulary(own, evidence.reference, evidence.failing.crash)
-    seen = worked_out(evidence.failing.functions)
-    queue: list[tuple[float, int, int, Edit | Later]] = []
-    aims, order = {}, itertools.count()
+class Ranking:
+    """An iterator over the edits. ``right`` holds the digests of what the reference worked out."""
 
-    def add(number: int, edits: Iterable[Edit | Later]) -> None:
+    def __init__(self, units: Sequence[Unit], evidence: Evidence, right: set[str]) -> None:
+        self._own = own = [View(*p) for p in zip(units, evidence.failing.functions, strict=True)]
+        self._evidence = evidence
+        self._words = Vocabulary(own, evidence.reference, evidence.failing.crash)
+        self._queue: list[tuple[float, int, int, Edit | Later]] = []
+        self._aims: dict[int, Aim] = {}
+        self._order = itertools.count()
+        seen, room = worked_out(evidence.failing.functions), MAX_CODE
+        for number, view in enumerate(own):
+            reached = not view.unit.name or any(map(view.reached, view.statements[1:]))
+            if reached and (room := room - len(view.text)) >= 0:
+                self._aims[number] = Aim(view, number, evidence, right)
+                self._add(number, _edits(view, own, evidence.reference, seen, self._words))
+
+    def __iter__(self) -> Iterator[Candidate]:
+        while self._queue and next(self._order) < MAX_EDITS:
+            cost, _, number, edit = heapq.heappop(self._queue)
+            if isinstance(edit, Later):
+                self._add(number, edit.edits())
+            else:
+                yield Candidate(cost, number, edit, self._own[number])
+
+    def rivals(self, found: Candidate, unsent: Iterable[Candidate]) -> list[Candidate]:
+        """The untried edits of other statements that would undo a likelier slip than this one.
+
+        The aim says what to try first. It cannot choose between repairs that both work.
+        """
+        style, place = Style(self._own), found.view.statement_of(found.edit.node)
+
+        def plain(cost: float, number: int, edit: Edit | Later) -> float:
+            return cost - (1 - AIM_IN_A_TIE) * self._aims[number].at(edit)
+
+        def likelihood(each: Candidate) -> float:
+            return plain(each.cost, each.unit, each.edit) + style.of(each.view, each.edit)
+
+        bound, rivals = likelihood(found) - MARGIN, list(unsent)
+        while self._queue and next(self._order) < MAX_EDITS:
+            cost, _, number, edit = self._queue.pop()
+            elsewhere = self._own[number].statement_of(edit.node) is not place
+            if elsewhere and plain(cost, number, edit) < bound + MOST_IN_STYLE * edit.wraps:
+                if isinstance(edit, Later):
+                    self._add(number, edit.edits())
+                else:
+                    rivals.append(Candidate(cost, number, edit, self._own[number]))
+        ranked = sorted((likelihood(each), n) for n, each in enumerate(rivals))
+        better = (rivals[n] for cost, n in ranked if cost < bound)
+        return [each for each in better if each.view.statement_of(each.edit.node) is not place]
+
+    def _add(self, number: int, edits: Iterable[Edit | Later]) -> None:
         for edit in edits:
-            cost = edit.cost + aims[number].at(edit) - _promise(own[number], edit, words, evidence)
-            heapq.heappush(queue, (round(cost, 3), next(order), number, edit))
-
-    room = MAX_CODE
-    for number, view in enumerate(own):
-        reached = not view.unit.name or any(map(view.reached, view.statements[1:]))
-        if reached and (room := room - len(view.text)) >= 0:
-            aims[number] = _Aim(view, number, evidence, right)
-            add(number, _edits(view, own, evidence.reference, seen, words))
-    while queue and next(order) < MAX_EDITS:
-        cost, _, number, edit = heapq.heappop(queue)
-        if isinstance(edit, Later):
-            add(number, edit.edits())
-        else:
-            yield Candidate(cost, number, edit, own[number])
+            cost = edit.cost + self._aims[number].at(edit)
+            cost -= _promise(self._own[number], edit, self._words, self._evidence)
+            heapq.heappush(self._queue, (round(cost, 3), next(self._order), number, edit))
 
 
 def _edits(
@@ -146,112 +168,4 @@ def _promise(view: View, edit: Edit | Later, words: Vocabulary, evidence: Eviden
         promise += 1.4
     if not new.isdisjoint(evidence.hints):
         promise += 2.0
-    return promise + (0.8 if new & words.lacking else 0.4 if new & words.scarce else 0)
-
-
-class _Aim:
-    def __init__(self, view: View, number: int, evidence: Evidence, right: set[str]) -> None:
-        self._view, self._right = view, right
-        self._costs: dict[Any, float] = dict.fromkeys(view.statements, 0.0)
-        self._nodes: dict[Any, float] = {}
-        self._cleared: dict[tuple[Any, bool], float] = {}
-        if view.unit.name in (None, "__init__"):
-            self._costs = dict.fromkeys(view.statements, 1.5)
-        self._costs[view.tree] += 2  # the defaults, which the student was given
-        self._by_reach(number, evidence)
-        if crash := evidence.failing.crash:
-            self._by_crash(number, crash)
-        self._by_values()
-
-    def at(self, edit: Edit | Later) -> float:
-        key = edit.node, edit.wraps
-        if isinstance(edit.node, ast.stmt):
-            moves = isinstance(edit, Edit) and edit.kind in _MOVES
-            cost = self._costs[edit.node] * (edit.node is not self._view.tree)
-            return min(max(cost, -0.8), 0.5) if edit.missing or moves else cost
-        if key not in self._cleared:
-            within = [edit.node] * (not edit.wraps) + list(self._view.around(edit.node))
-            self._cleared[key] = 2.2 * any(map(self._is_right, within))
-            self._cleared[key] += min(self._nodes.get(n, 0) for n in (edit.node, *within[:2]))
-            statement = self._view.statement_of(edit.node)
-            places = [statement]
-            if edit.wraps and isinstance(self._view.parent[edit.node], ast.Assign):
-                places += self._next_use(statement)  # a step added here or there is the same step
-            self._cleared[key] += min(self._costs[place] for place in places)
-        return self._cleared[key]
-
-    def _next_use(self, assignment: Any) -> list[Any]:
-        made, statements = _names(assignment, ast.Store), self._view.statements
-        later = statements[statements.index(assignment) + 1 :]
-        return [each for each in later if made & _names(each, ast.Load)][:1]
-
-    def _by_reach(self, number: int, evidence: Evidence) -> None:
-        """One slip lies on the way of every failing test, and likelier off that of the others."""
-        for statement in self._view.statements[1:]:
-            place = self._view.number[statement]
-            if any(place not in each.functions[number].scopes for each in evidence.also_failing):
-                self._costs[statement] += 2.5
-            elif evidence.passing:
-                passed = [place in each.functions[number].scopes for each in evidence.passing]
-                self._costs[statement] -= 0 if any(passed) else 1
-
-    def _by_crash(self, number: int, crash: Crash) -> None:
-        view = self._view
-        for depth, (unit, line, column) in enumerate(reversed(crash.places)):
-            statement = next((s for s in reversed(view.statements) if s.lineno <= line), None)
-            if unit != number or statement is None:
-                continue
-            if crash.error == "TooManySteps":
-                loops = [n for n in (statement, *view.around(statement)) if isinstance(n, LOOPS)]
-                endless = [loop for loop in loops if isinstance(loop, ast.While)] or loops
-                for node in ast.walk(endless[-1]) if endless else ():
-                    if node in self._costs:
-                        self._costs[node] -= 1 / (1 + depth)
-                continue
-            self._costs[statement] -= 0.5 if depth else 0.9
-            for node in view.expressions:
-                if (node.lineno, node.end_col_offset) == (line, column) and not depth:
-                    self._nodes[node] = -0.5
-            used = set(_names(statement, ast.Load))
-            for earlier in reversed(view.statements[1 : view.statements.index(statement)]):
-                if made := used & _names(earlier, ast.Store):
-                    self._costs[earlier] -= 0.6
-                    used -= made
-
-    def _by_values(self) -> None:
-        """What flows into a right value is right. A wrong value made of right ones is suspect."""
-        view, vouched = self._view, set[str]()
-        for statement in reversed(view.statements[1:]):
-            value = getattr(statement, "value", None)
-            if value is None or not view.reached(statement):
-                continue
-            made, used = _names(statement, ast.Store), _names(statement, ast.Load)
-            in_loop = any(isinstance(node, LOOPS) for node in view.around(statement))
-            flows = bool(made & vouched) and not in_loop
-            vouched -= made
-            if flows:
-                self._costs[statement] += 1.5
-            if flows or (self._is_right(value) and not isinstance(value, ast.Name)):
-                vouched |= used
-            elif self._right and digests(view.values(value), rare=True):
-                inputs = [
-                    n for n in ast.walk(value) if isinstance(n, ast.Name) and n in view.number
-                ]
-                rare = [n for n in inputs if digests(view.values(n), rare=True)]
-                if rare and not self._is_right(value):
-                    self._costs[statement] += -0.8 if all(map(self._is_right, rare)) else 0.3
-
-    def _is_right(self, node: ast.AST) -> bool:
-        if not isinstance(node, ast.expr):
-            return False
-        rare = digests(self._view.values(node), rare=True)
-        return bool(rare) and rare <= self._right
-
-
-@functools.lru_cache(maxsize=1024)
-def _names(statement: Any, context: type) -> set[str]:
-    """Those of its own line, not of the block that it heads."""
-    parts = [v for f, v in ast.iter_fields(statement) if f not in ("body", "orelse", "handlers")]
-    roots = [n for part in parts for n in (part if isinstance(part, list) else [part])]
-    nodes = (n for root in roots if isinstance(root, ast.AST) for n in ast.walk(root))
-    return {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, context)}
+    return promise + (0.8 if new & words.lacking else 0.6 if new & words.scarce else 0)

@@ -2,14 +2,24 @@
 
 import ast
 import functools
+import itertools
 import textwrap
 from collections.abc import Iterator
 from typing import Any
 
 from headwork.slips.edits import Edit, Kind
-from headwork.slips.leaves import crowd, named
+from headwork.slips.leaves import crowd, is_axis, named
 from headwork.slips.operations import MEANT, SIGNS, subject_of
-from headwork.slips.view import CALLABLES, CONTAINERS, NUMBERS, TENSORS, View, sort_of
+from headwork.slips.view import (
+    CALLABLES,
+    CONTAINERS,
+    NUMBERS,
+    TENSORS,
+    View,
+    number_in,
+    sort_of,
+    tokens,
+)
 from headwork.slips.vocabulary import Vocabulary
 from headwork.trace import Sort
 
@@ -28,6 +38,8 @@ def statement_edits(view: View, node: Any, words: Vocabulary) -> Iterator[Edit]:
     yield from _moves(view, node)
     if view.reached(node):
         yield from _rewrites(view, node)
+        yield from _axes_from_the_end(view, node)
+        yield from _exchanges(view, node)
     yield from _additions(view, node, words)
 
 
@@ -53,6 +65,10 @@ def _rewrites(view: View, node: Any) -> Iterator[Edit]:
             options.append((3.2, Kind.OPERATOR, f"{target} = {target} {sign} {value}"))
             options.append((3.8, Kind.OPERATOR, f"{target} = {value}"))
             options += [(3.4, Kind.OPERATOR, f"{target} {s}= {value}") for s in MEANT[sign][:2]]
+            names = named(view.variables(node), *filter(None, [view.sort(node.value)]))
+            options += [
+                (4.6 + crowd(len(names)), Kind.EXPRESSION, f"{target} = {n}") for n in names
+            ]
         case ast.Assign(targets=[target]) if not isinstance(target, ast.Tuple):
             name, value = view.source(target), view.operand(node.value)
             if not isinstance(target, ast.Name) or name in view.variables(node):
@@ -61,6 +77,8 @@ def _rewrites(view: View, node: Any) -> Iterator[Edit]:
                     text = f"{name} = {name} {sign} {value}"
                     options.append((3 + rank, Kind.OPERATOR, text))
                 options.append((5, Kind.OPERATOR, f"{name}.append({value})"))
+                for extreme in ("max", "min") if view.sort(node.value) in NUMBERS else ():
+                    options.append((3.6, Kind.FORGOTTEN, f"{name} = {extreme}({name}, {value})"))
             options.append((5.5, Kind.EXTRA, value))
             if isinstance(node.value, ast.Name | ast.Subscript):
                 options.append((5.5, Kind.ORDER, f"{view.source(node.value)} = {name}"))
@@ -96,11 +114,44 @@ def _rewrites(view: View, node: Any) -> Iterator[Edit]:
         yield view.replacing(node, changed, cost, kind)
 
 
+def _axes_from_the_end(view: View, node: Any) -> Iterator[Edit]:
+    """A statement that counts several axes from the front, and so takes their number as fixed."""
+    axes = [
+        each for each in view.parts_of(node) if (number_in(each) or -1) > 0 and is_axis(view, each)
+    ]
+    spans = sorted((*view.span(each), each.value) for each in axes if type(each.value) is int)
+    for count in (3, 4, 2) if len(spans) > 1 else ():
+        text, position = "", spans[0][0]
+        for start, end, axis in spans:
+            text, position = f"{text}{view.text[position:start]}{axis - count}", end
+        yield Edit(3, Kind.AXIS, node, spans[0][0], position, text, spans[0][0])
+
+
+def _exchanges(view: View, node: Any) -> Iterator[Edit]:
+    """Two numbers or two like variables that stand in each other's places, in different terms."""
+    leaves = [
+        each
+        for each in view.parts_of(node)
+        if number_in(each) is not None or getattr(each, "id", "self") in view.locals - {"self"}
+        if view.is_loaded(each)
+    ]
+    pairs = [
+        (one, other)
+        for one, other in itertools.combinations(sorted(leaves, key=view.span)[:12], 2)
+        if view.parent[one] is not view.parent[other] and view.source(one) != view.source(other)
+        if type(one) is type(other) and view.sort(one) is view.sort(other)
+    ]
+    for one, other in pairs:
+        (start, after), (before, end) = view.span(one), view.span(other)
+        text = view.source(other) + view.text[after:before] + view.source(one)
+        yield Edit(4.2 + crowd(len(pairs)), Kind.ORDER, node, start, end, text, start)
+
+
 def _keywords(view: View, node: Any) -> Iterator[Edit]:
     start, word = view.span(node)[0], view.source(node).partition(" ")[0]
     others = {"if": ("elif", "while"), "elif": ("if",), "while": ("if",)}[word]
     for other in others:
-        yield Edit(4.4, Kind.FLOW, node, start, start + len(word), other, start)
+        yield Edit(3.4, Kind.FLOW, node, start, start + len(word), other, start)
 
 
 def _jumps(view: View, node: ast.AST) -> tuple[str, ...]:
@@ -144,7 +195,7 @@ def _moved(view: View, nodes: list[Any], to: Any, after: bool, cost: float, kind
 def _additions(view: View, node: Any, words: Vocabulary) -> Iterator[Edit]:
     block, parent = view.block_of(node), view.parent[node]
     for after in gaps(view, node):
-        options = list(_updates(view, node, after))
+        options = [*_updates(view, node, after), *(_uses(view, node, words) if after else ())]
         if after and node is block[-1]:
             if isinstance(parent, ast.FunctionDef):
                 options += _returns(view, node, True)
@@ -156,6 +207,19 @@ def _additions(view: View, node: Any, words: Vocabulary) -> Iterator[Edit]:
         for cost, text in options:
             yield view.inserting(node, after, text, cost)
     yield from _resets(view, node)
+
+
+def _uses(view: View, node: Any, words: Vocabulary) -> Iterator[tuple[float, str]]:
+    """A value that was just worked out, and that nothing takes."""
+    name = getattr(node.targets[0], "id", "") if isinstance(node, ast.Assign) else ""
+    if name in words.unused:
+        variables = view.after(node)
+        for other in sorted(view.locals & variables.keys() - {name}):
+            sort = sort_of(variables[other])
+            for method in ("append", "extend") if sort is Sort.LIST else _GROWING.get(sort, ()):
+                yield 3.8, f"{other}.{method}({name})"
+            if sort in (*NUMBERS, Sort.FLOATS):
+                yield 5.4, f"{other} = {other} + {name}"
 
 
 def _resets(view: View, node: Any) -> Iterator[Edit]:
@@ -202,7 +266,9 @@ def _updates(view: View, node: Any, after: bool) -> Iterator[tuple[float, str]]:
     if not loops:
         return
     variables = view.after(node) if after else view.variables(node)
-    fresh = [name for name in variables if name in _changed_in(view, loops[-1])]
+    fresh = [name for name in variables if name in _changed_in(view, loops[-1]) - {"_"}]
+    # A test against the best so far, whose branch then fails to keep the new best.
+    tested = set(tokens(view.source(getattr(view.parent[node], "test", node))))
     stale = sorted(view.locals & variables.keys() - _changed_in(view, loops[0]) - {"self"})
     last = after and node is view.block_of(node)[-1]
     for name in stale:
@@ -211,7 +277,7 @@ def _updates(view: View, node: Any, after: bool) -> Iterator[tuple[float, str]]:
         for other in fresh:
             related = {sort, sort_of(variables[other])}
             if len(related) == 1 or Sort.NONE in related or related <= {*NUMBERS, Sort.FLOATS}:
-                yield cost, f"{name} = {other}"
+                yield cost - 2 * ({name, other} <= tested), f"{name} = {other}"
                 yield cost + 1.2, f"{name} = {name} + {other}"
             for rank, method in enumerate(_GROWING.get(sort, ())):
                 yield cost + rank, f"{name}.{method}({other})"

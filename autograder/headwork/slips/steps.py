@@ -56,7 +56,7 @@ _STEPS = {
     Sort.LIST: """
         4.2 list(□)
         5.2 sorted(□); len(□); □[0]; □[1:]; □[:-1]; □[::-1]; □[-1]; [□]; range(len(□))
-        6.4 tuple(□); set(□); enumerate(□); □[1]; sorted(□, reverse=True)
+        6.4 □[-1:]; tuple(□); set(□); enumerate(□); □[1]; sorted(□, reverse=True)
         6.6 sum(□); max(□); ''.join(□)
     """,
     Sort.TUPLE: """
@@ -126,10 +126,12 @@ def placing(view: View, node: ast.AST) -> float:
 
 
 def _habit(view: View, node: ast.AST, step: str) -> float:
-    """People invert a mask where they use it, and negate a whole result."""
+    """People invert a mask where they use it, unpack a pair at once, and negate a whole result."""
     parent = view.parent[node]
     if step == "~□":
         return -0.6 * isinstance(node, ast.Name)
+    if step in ("□[0]", "□[1]") and view.sort(node) is Sort.TUPLE:
+        return 1.0 * isinstance(node, ast.Name)
     if step == "-□":
         return -0.6 if isinstance(parent, ast.Return) else -0.3 * isinstance(parent, ast.stmt)
     return 0
@@ -182,6 +184,7 @@ def _own_calls(view: View, node: ast.AST, words: Vocabulary) -> Iterator[Step]:
     """The module's parts, and the student's own functions."""
     if view.sort(node) in (Sort.FLOATS, Sort.INTS):
         modules = [n for n in named(view.variables(node), Sort.MODULE) if n != "self"]
+        modules += [n for n, seen in view.variables(node).items() if n in words.unused and not seen]
         yield from ((4.2 + crowd(len(modules)), Kind.FORGOTTEN, f"{n}(□)") for n in modules)
     elif view.sort(node) is Sort.LIST:
         yield 6, Kind.FORGOTTEN, f"{package(view, 'torch')}.tensor(□)"

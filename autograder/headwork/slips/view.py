@@ -92,6 +92,17 @@ class View:
             node = self.parent[node]
         return node
 
+    def parts_of(self, statement: ast.AST) -> list[Any]:
+        """The expressions of its own line."""
+        return self._parts.get(statement, [])
+
+    @functools.cached_property
+    def _parts(self) -> dict[ast.AST, list[Any]]:
+        found: dict[ast.AST, list[Any]] = {}
+        for node in self.expressions:
+            found.setdefault(self.statement_of(node), []).append(node)
+        return found
+
     def around(self, node: ast.AST) -> Iterator[Any]:
         while node in self.parent:
             node = self.parent[node]

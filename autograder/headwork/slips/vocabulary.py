@@ -62,7 +62,8 @@ def _unused(view: View, written: Counter[str]) -> set[str]:
 
 
 def _is_word(token: str) -> bool:
-    return token[0].isalpha() or token[0] in "_'"
+    """Or a number that is not in every program."""
+    return (token[0].isalnum() or token[0] in "_'") and token not in ("0", "1", "2", "0.0", "1.0")
 
 
 def _unique(items: list[Any]) -> list[Any]:

@@ -1,0 +1,72 @@
+"""How well an edit suits the way in which the student writes.
+
+A forgotten step can often be put back on several lines. Their own names and habits tell which.
+"""
+
+import ast
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from headwork.slips.edits import Edit
+from headwork.slips.view import View, callee_of, tokens
+
+MOST_IN_STYLE = 1.5  # that a step can gain
+_SIZE = re.compile(r"[\w.]+\.(shape\[-?\d\]|size\(-?\d\)|numel\(\))|len\([\w.]+\)|self\.\w+")
+# Parts of a variable's name, and the steps that they promise.
+_PROMISES = {
+    ("scale", "denom", "root", "std", "factor"): {"sqrt", "**", "rsqrt"},
+    ("prob", "weight"): {"softmax"},
+    ("keep", "allow", "block", "hid", "ignor", "forbid", "real"): {"~"},
+    ("resid",): {"+"},
+    ("activ",): {"relu", "gelu", "tanh"},
+    ("copy",): {"clone", "list"},
+}
+
+
+class Style:
+    def __init__(self, own: Sequence[View]) -> None:
+        self._shapes = Counter(
+            _shape(view, view.source(statement).partition("\n")[0])
+            for view in own
+            for statement in view.statements[1:]
+        )
+        # Somebody who does one thing on each line did not mean to do two on this one.
+        counts = sorted(view.busy(each) for view in own for each in view.statements[1:])
+        self._busiest = max(counts[len(counts) * 4 // 5], 1) if len(counts) > 5 else math.inf
+
+    def of(self, view: View, edit: Edit) -> float:
+        """What to add to the edit's cost."""
+        statement = view.statement_of(edit.node)
+        start, end = view.span(statement)
+        step_in_a_line = edit.wraps and not edit.missing and not hasattr(statement, "body")
+        if not step_in_a_line or not start <= edit.start <= edit.end <= end:
+            return 0
+        before = view.text[start:end].partition("\n")[0]
+        after = (view.text[start : edit.start] + edit.text + view.text[edit.end : end]).split("\n")
+        old, new = _shape(view, before), _shape(view, after[0])
+        cost = -1.5 * (self._shapes[new] > 0 and new != old)
+        cost += 0.8 * (view.busy(statement) >= self._busiest)
+        if isinstance(statement, ast.Assign):
+            step = set(tokens(edit.text)) - set(tokens(view.source(edit.node)))
+            name = view.source(statement.targets[0]).lower()
+            if _promises(name, step - view.locals):
+                cost -= 1.2
+            elif edit.node is statement.value and _promises(name, {callee_of(edit.node)}):
+                cost += 1.0  # the name fits the value as it is
+            elif _SIZE.fullmatch(view.source(statement.value)):
+                cost += 1.5  # it only gives a size a name
+        return max(cost, -MOST_IN_STYLE)
+
+
+def _shape(view: View, line: str) -> tuple[str, ...]:
+    """Equal for lines that do the same to other variables."""
+    return tuple("_" if word in view.locals else word.rstrip("0123456789") for word in tokens(line))
+
+
+def _promises(name: str, step: set[str]) -> bool:
+    stems = {word[:4] for word in step if len(word) > 2 and word.isidentifier()} - {"self", "torc"}
+    return any(stem in name for stem in stems) or any(
+        step & steps and any(part in name for part in parts) for parts, steps in _PROMISES.items()
+    )
