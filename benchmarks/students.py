@@ -24,11 +24,13 @@ from headwork.grading.grader import Grader
 from headwork.grading.pool import Pool
 from headwork.sandbox.launcher import Launcher
 
+# The labels were given by ==, for which False is 0.
 TEST = '''
 @exercise("{name}")
 def test_{number}(check):
     """Test {number}."""
-    check.matches_reference(lambda impl: impl.{call})
+    actual, expected = check.both(lambda impl: impl.{call})
+    check.that(actual == expected, f"gave {{actual!r}}; expected {{expected!r}}")
 '''
 
 
@@ -67,7 +69,8 @@ def outcomes(question: Path, options: argparse.Namespace) -> list[Outcome]:
     write_assignment(question, question / "course")
     assignment = find_course(question / "course").assignment(question.name)
     with contextlib.closing(Launcher()) as launcher:
-        with contextlib.closing(Pool(Grader(assignment, SEED, launcher), options.jobs)) as pool:
+        grader = Grader(assignment, SEED, launcher)
+        with contextlib.closing(Pool(grader, options.jobs)) as pool:
             return list(pool.map(grade, trials_in(question, options.groups, options.every)))
 
 

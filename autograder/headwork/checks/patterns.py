@@ -98,7 +98,8 @@ def _only_at_an_edge(wrong: Tensor) -> Iterator[str]:
         if size >= _MIN_VALUES and places in ([0], [size - 1]):
             which = "last" if places[0] else "first"
             names = {1: ["value"], 2: ["row", "column"]}.get(wrong.dim())
-            yield f"Only the {which} {names[axis] if names else f'place along axis {axis}'} is wrong."
+            part = names[axis] if names else f"place along axis {axis}"
+            yield f"Only the {which} {part} is wrong."
 
 
 def _offset(gap: float) -> str:

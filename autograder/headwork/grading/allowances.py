@@ -84,22 +84,21 @@ def corrected(actual: Any, expected: Any, faults: set[Fault]) -> Any:
         ):
             faults.add(Fault.DTYPE)
             return expected
-    elif type(expected) is float and type(actual) is float:
-        if math.isclose(actual, expected, rel_tol=NEAR):
-            if not math.isclose(actual, expected, rel_tol=1e-4, abs_tol=1e-4):
-                faults.add(Fault.PRECISION)
-            return expected
+    elif type(expected) is type(actual) is float and math.isclose(actual, expected, rel_tol=NEAR):
+        if not math.isclose(actual, expected, rel_tol=1e-4, abs_tol=1e-4):
+            faults.add(Fault.PRECISION)
+        return expected
     return actual
 
 
 def _tensor(actual: Tensor, expected: Tensor, faults: set[Fault]) -> Tensor:
     if actual.dtype != expected.dtype:
         cast = actual.to(expected.dtype)
+        both_float = actual.is_floating_point() and expected.is_floating_point()
         if actual.is_floating_point() and torch.equal(expected.to(actual.dtype), actual):
             cast = expected  # a large id is rounded in a float, and that is the same fault
-        elif not (actual.is_floating_point() and expected.is_floating_point()):
-            if not torch.equal(cast.to(actual.dtype), actual):
-                return actual
+        elif not both_float and not torch.equal(cast.to(actual.dtype), actual):
+            return actual
         faults.add(Fault.DTYPE)
         actual = cast
     if not expected.is_floating_point() or not expected.numel():

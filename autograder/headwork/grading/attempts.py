@@ -44,7 +44,7 @@ class Written:
         return bool(self.units) and self.effort <= LITTLE * self.expected_effort > 0
 
     def returns_filler(self, findings: Sequence[Finding]) -> bool:
-        """Whether it gave back only constants and its own arguments, where the reference does not."""
+        """Whether it gave back only constants and its arguments, unlike the reference."""
         exchanges = [e for f in findings for e in f.exchanges if e.reply.ending is Ending.RETURNED]
         if not _is_filler(call for exchange in exchanges for call in exchange.reply.calls):
             return False
@@ -65,7 +65,8 @@ class Written:
 
     def excerpts(self) -> tuple[Excerpt, ...]:
         own = [self.program.definition(self.exercise), *(unit.statement for unit in self.units)]
-        found, room = [], MAX_EXCERPT
+        found: list[Excerpt] = []
+        room = MAX_EXCERPT
         for statement in dict.fromkeys(filter(None, own)):
             if (room := room - len(statement.source)) < 0 and found:
                 break

@@ -89,14 +89,11 @@ class Finder:
                 renamed = typos.under_its_name(program, meant, name)
                 versions.append((renamed, _slip(meant, meant.line, Kind.NAME)))
         for broken in needed_by(program, [name], written.sound).everything():
-            if broken.syntax_error and not versions:
-                for line, mended in typos.with_sound_syntax(program, broken):
-                    versions.append((mended, _slip(broken, line, Kind.SYNTAX)))
+            mended = typos.with_sound_syntax(program, broken) if broken.syntax_error else ()
+            versions = versions or [(p, _slip(broken, line, Kind.SYNTAX)) for line, p in mended]
         for version, slip in versions:
-            if (
-                replace(failure, written=replace(written, program=version)).first_failure(())
-                is None
-            ):
+            retyped = replace(failure, written=replace(written, program=version))
+            if retyped.first_failure(()) is None:
                 return (slip,)
         return ()
 
@@ -125,7 +122,7 @@ class Finder:
             repairs = _search(failure, program, most_growth)
             if not failure.stop() and len(self._remembered) < MAX_REMEMBERED:
                 self._remembered[key] = repairs
-        slips = {}
+        slips: dict[object, Slip] = {}
         for repair in repairs:
             unit = written.units[repair.unit]
             slip = _slip(unit.statement, unit.line_at(repair.at), repair.kind, repair.missing)

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
 from headwork.grading.examiner import Finding
@@ -23,6 +23,8 @@ MAX_COST, MAX_SECOND_COST = 9.5, 6.5
 RANKING_WORK, WRITING_WORK = 60, 100  # for each character of the code, and for each edit
 PROOF_WORK, CHECKING_WORK = 100_000, 8_000
 ONE_IS_BETTER = 200_000  # more work for single edits, once a pair is found
+# On a tiny input, this many steps are a loop that never ends. A proof would take seconds to say so.
+PATIENT_STEPS, TINY = 100 * STEPS, 3000
 BATCH, MAX_RIVALS = 32, 48
 CHEAP = 2500  # the work of a test that is good enough to sift with
 
@@ -96,7 +98,7 @@ class Search:
 
     def _begin(self) -> _Level | None:
         """Sift with the first failing test that is cheap, or else with the cheapest."""
-        tried = []
+        tried: list[tuple[int, int, Screen, Attempt]] = []
         for screen in [each for each in self._screens if not each.finding.passed][:5]:
             before = self._measure(screen, self._units)
             if self._sieve.judge(screen, before) < 1:
@@ -213,9 +215,10 @@ class Search:
                 attempts = sieve.attempts(level.screen, code_of(level.units), batch)
                 for rival, attempt in zip(rivals, attempts, strict=False):
                     units = _applied(level.units, rival)
-                    if sieve.judge(level.screen, attempt) == 1 and self._is_small(units, level):
-                        if sieve.work < until and not self._first_to_fail(units, level.screen):
-                            return rival
+                    passes = sieve.judge(level.screen, attempt) == 1 and sieve.work < until
+                    passes = passes and self._is_small(units, level)
+                    if passes and not self._first_to_fail(units, level.screen):
+                        return rival
                 del rivals[: len(attempts)]
         return found
 
@@ -251,8 +254,10 @@ class Search:
             code = code_of([*self._units[: changed[1]], *units[changed[1] :]])
         for screen in self._screens:
             if screen is not passed and sieve.work < until and (_is_light(screen) or screen.judged):
-                [attempt] = sieve.attempts(screen, code, [(changed[0], units[changed[0]].text)])
-                if sieve.judge(screen, attempt) < 1 and attempt.steps <= screen.steps:
+                patient = replace(screen, steps=max(screen.steps, PATIENT_STEPS))
+                [attempt] = sieve.attempts(patient, code, [(changed[0], units[changed[0]].text)])
+                ended = attempt.steps <= patient.steps
+                if sieve.judge(screen, attempt) < 1 and (ended or screen.size < TINY):
                     return self._to_the_front(screen)
         failure = self._tests.first_failure(code_of([units[number] for number in changed]))
         sieve.work += PROOF_WORK

@@ -156,8 +156,7 @@ class Calls:
             if args and isinstance(args[0], nn.Module) and function.__name__ != "__init__":
                 traits.append(f"the module is in {'training' if args[0].training else 'eval'} mode")
             size = count_values([*arguments.values(), *args[len(names) :]])
-            seen = _Seen(f"{callee}({', '.join(shown)})", size, tuple(traits))
-        return seen
+            return _Seen(f"{callee}({', '.join(shown)})", size, tuple(traits))
 
 
 def copied(value: Any) -> Any:

@@ -55,7 +55,8 @@ def namespace_of(code: Code, main: dict[str, Any]) -> dict[str, Any]:
 def enclosed(code: Code, source: str) -> str:
     """``super()`` needs a ``__class__`` around it."""
     if code.owner and "super" in source:
-        return f"def {code.name}(__class__):\n{textwrap.indent(source, '    ')}\n    return {code.name}"
+        body = textwrap.indent(f"{source}\nreturn {code.name}", "    ")
+        return f"def {code.name}(__class__):\n{body}"
     return source
 
 

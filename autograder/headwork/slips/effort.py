@@ -10,10 +10,10 @@ from headwork.slips.view import callee_of
 
 MAX_GROWTH = 5  # operations that one slip's repair may add
 # These give an answer its shape or its type, and nothing more.
-_FILLING = """zeros ones full eye empty rand randn zeros_like ones_like full_like empty_like rand_like
-    randn_like new_zeros new_ones new_full new_empty tensor Tensor as_tensor size len dim numel
-    clone copy detach contiguous to bool float long int double list tuple set dict range print item
-    tolist super __init__ __import__ import_module NotImplementedError"""
+_FILLING = """zeros ones full eye empty rand randn zeros_like ones_like full_like empty_like
+    rand_like randn_like new_zeros new_ones new_full new_empty tensor Tensor as_tensor size len dim
+    numel clone copy detach contiguous to bool float long int double list tuple set dict range
+    print item tolist super __init__ __import__ import_module NotImplementedError"""
 _FILLERS = set(_FILLING.split())
 _CONTROL = (ast.If, ast.IfExp, ast.For, ast.While, ast.comprehension)
 

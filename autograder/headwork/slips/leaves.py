@@ -39,10 +39,12 @@ _RIVALS = """
     repeat expand repeat_interleave tile, cross_entropy nll_loss, Tensor tensor, values indices,
     keys values items, T mT, weight bias, item tolist, cumsum sum cumprod, set list tuple,
     detach clone, clamp_min clamp_max, float long bool double int, range enumerate, shape size,
-    choice choices sample, randint randrange, float32 float64 long bool int32, numel dim, numel sum, random rng,
+    choice choices sample, randint randrange, float32 float64 long bool int32, numel dim,
+    numel sum, random rng,
     ValueError TypeError KeyError IndexError RuntimeError Exception AssertionError
 """
 _GROUPS = [group.split() for group in _RIVALS.split(",")]
+_SETTINGS = (("mean", "sum", "none"), ("left", "right"))
 _DTYPES = {"float", "long", "bool", "double", "int", "float32", "float64", "int32", "Tensor"}
 PACKAGES = {
     "F": "torch.nn.functional",
@@ -138,8 +140,7 @@ def _constants(view: View, node: ast.Constant, words: Vocabulary) -> Iterator[Ed
         others += [(5, each) for each in ("", f"-{value}", value[1:], value[:-1], value * 2)]
         others += [(4.5, each) for each in (f" {value}", f"{value} ", value.strip())]
         others += [(5, value.upper()), (5, value.lower()), (6, f"[{value}]"), (6, f"<{value}>")]
-        if value in (choices := ("mean", "sum", "none")) or value in (choices := ("left", "right")):
-            others += [(3, each) for each in choices]
+        others += [(3, each) for choices in _SETTINGS if value in choices for each in choices]
     for cost, other in others:
         if repr(other) != repr(value):
             yield view.replacing(node, repr(other), cost, Kind.CONSTANT)

@@ -1,13 +1,22 @@
-"""Edits of one operation: its operator, its operands, its indices or its arguments."""
+"""Edits of one operation: its operator, its operands or its indices."""
 
 import ast
 import itertools
 from collections.abc import Iterator
 from typing import Any
 
+from headwork.slips.arguments import argument_edits, swaps
 from headwork.slips.edits import Edit, Kind
-from headwork.slips.leaves import TAKE_AXES, crowd, named, package
-from headwork.slips.view import CONTAINERS, NUMBERS, TENSORS, View, callee_of, number_in, sort_of
+from headwork.slips.leaves import crowd, named
+from headwork.slips.view import (
+    CALLABLES,
+    CONTAINERS,
+    TENSORS,
+    View,
+    callee_of,
+    number_in,
+    sort_of,
+)
 from headwork.slips.vocabulary import Vocabulary
 from headwork.trace import Sort
 
@@ -69,30 +78,6 @@ MEANT = {
         "not in": "in,!=",
     }.items()
 }
-_REDUCE = (
-    "sum mean var std var_mean std_mean max min amax amin any all argmax argmin logsumexp norm"
-)
-_MAKE = "zeros ones full empty tensor arange rand randn randint zeros_like ones_like full_like eye"
-_OPTIONS = [
-    (_REDUCE, "keepdim=True", 3),
-    ("var std var_mean std_mean", "unbiased=False", 3),
-    ("sort sorted", "reverse=True", 3),
-    ("sort argsort", "descending=True", 3),
-    ("sort argsort", "stable=True", 5),
-    ("topk", "largest=False", 5),
-    ("cross_entropy nll_loss", "reduction='sum'", 4),
-    ("cross_entropy nll_loss", "reduction='none'", 4),
-    ("gelu GELU", "approximate='tanh'", 3),
-    ("multinomial", "replacement=True", 5),
-    ("dropout", "training=self.training", 3),
-    ("enumerate", "start=1", 4),
-    ("tril triu", "diagonal=1", 3),
-    ("tril triu", "diagonal=-1", 3),
-    *((f"{_REDUCE} {' '.join(TAKE_AXES)} sort topk", f"dim={n}", 3.6) for n in (-1, 1, 0, 2, -2)),
-    *(("sort sorted min max", f"key=lambda item: item[{n}]", 5) for n in (0, 1)),
-    ("sort sorted min max", "key=len", 5),
-]
-_KEYWORDS = "dim axis, keepdim keepdims, reverse descending, min max, start_dim end_dim"
 
 
 def operation_edits(view: View, node: Any, words: Vocabulary) -> Iterator[Edit]:
@@ -128,10 +113,10 @@ def operation_edits(view: View, node: Any, words: Vocabulary) -> Iterator[Edit]:
                 yield view.replacing(node, text, 4.5, Kind.AXIS, at=node)
         case ast.Call():
             yield from _calls(view, node)
-            yield from _arguments(view, node, words)
+            yield from argument_edits(view, node, words)
         case ast.ListComp() | ast.GeneratorExp() | ast.SetComp():
-            for test in node.generators[-1].ifs:
-                yield view.replacing(test, "True", 5.5, Kind.CONDITION)
+            for condition in node.generators[-1].ifs:
+                yield view.replacing(condition, "True", 5.5, Kind.CONDITION)
             yield from _filters(view, node)
 
 
@@ -247,12 +232,10 @@ def _subscripts(view: View, node: ast.Subscript) -> Iterator[Edit]:
         if isinstance(node.value, ast.Call) and (inner := subject_of(view, node.value)):
             first = f"{view.operand(inner)}[{view.source(index)}]"
             yield view.replacing(node, _with(view, node.value, inner, first), 4.5, Kind.ORDER)
-        yield view.replacing(node, f"{value}({view.source(index)})", 6, Kind.SYNTAX)
-        yield (
-            view.replacing(node, view.source(index), 6.5, Kind.EXTRA)
-            if view.is_loaded(index)
-            else view.replacing(node, f"{value}[:]", 7, Kind.INDEX)
-        )
+        cost = 1.0 if view.sort(node.value) in CALLABLES else 6
+        yield view.replacing(node, f"{value}({view.source(index)})", cost, Kind.SYNTAX)
+        if view.is_loaded(index):
+            yield view.replacing(node, view.source(index), 6.5, Kind.EXTRA)
     parts = (
         list(map(view.source, index.elts)) if isinstance(index, ast.Tuple) else [view.source(index)]
     )
@@ -300,7 +283,7 @@ def _elements(view: View, node: Any) -> Iterator[Edit]:
     opening = view.source(node)[0]
     bare = isinstance(node, ast.Tuple) and view.span(node)[0] == view.span(node.elts[0])[0]
     pattern = "{}," if bare else {"(": "({},)", "[": "[{}]", "{": "{{{}}}"}.get(opening, "{},")
-    options = [(3.6, Kind.ORDER, each) for each in _swaps(parts)] if len(parts) < 7 else []
+    options = [(3.6, Kind.ORDER, each) for each in swaps(parts)] if len(parts) < 7 else []
     for place, element in enumerate(node.elts):
         before, after = parts[:place], parts[place + 1 :]
         options += [(5, Kind.EXTRA, before + after)] * (len(parts) > 1)
@@ -322,20 +305,14 @@ def _elements(view: View, node: Any) -> Iterator[Edit]:
         yield Edit(cost, kind, node, start, end, pattern.format(", ".join(changed)), start)
 
 
-def _swaps(parts: list[str]) -> Iterator[list[str]]:
-    for first, second in itertools.combinations(range(len(parts)), 2):
-        swapped = parts.copy()
-        swapped[first], swapped[second] = parts[second], parts[first]
-        yield swapped
-
-
 def _calls(view: View, node: ast.Call) -> Iterator[Edit]:
     """Leave the call out, or make it before or after its neighbour."""
     subject = subject_of(view, node)
     yield view.replacing(node, view.source(node.func), 6, Kind.SYNTAX, at=node.func)
     if len(node.args) == 1:
         text = f"{view.source(node.func)}[{view.source(node.args[0])}]"
-        yield view.replacing(node, text, 6, Kind.SYNTAX, at=node.func)
+        cost = 2.0 if view.sort(node.func) in (*CONTAINERS, *TENSORS) else 6
+        yield view.replacing(node, text, cost, Kind.SYNTAX, at=node.func)
     if subject is None:
         return
     cost = 1.8 if callee_of(node) == "detach" else 3.8
@@ -360,49 +337,3 @@ def _calls(view: View, node: ast.Call) -> Iterator[Edit]:
         sizes[1:3] = sizes[2], sizes[1]
         text = f"{view.source(node.func)}({', '.join(sizes)}).transpose(1, 2)"
         yield view.replacing(node, text, 5, Kind.FORGOTTEN, at=node.func)
-
-
-def _arguments(view: View, node: ast.Call, words: Vocabulary) -> Iterator[Edit]:
-    name, variables = callee_of(node), view.variables(node)
-    given, keywords = list(map(view.source, node.args)), list(map(view.source, node.keywords))
-    taken = {keyword.arg for keyword in node.keywords}
-    options = [
-        (3.4 + crowd(len(given)), Kind.ORDER, each + keywords)
-        for each in _swaps(given[:6])
-        if len(given) <= 6
-    ]
-    for place in range(len(everything := given + keywords)):
-        rest = everything[:place] + everything[place + 1 :]
-        options.append((3.8 if place >= len(given) - 1 else 4.8, Kind.ARGUMENT, rest))
-    for place, keyword in enumerate(node.keywords, len(given)):
-        for group in (g.split() for g in _KEYWORDS.split(",") if keyword.arg in g.split()):
-            for other in group:
-                renamed = f"{other}={view.source(keyword.value)}"
-                changed = [*everything[:place], renamed, *everything[place + 1 :]]
-                options.append((4.2, Kind.ARGUMENT, changed))
-    extras = [(cost, option) for names, option, cost in _OPTIONS if name in names.split()]
-    if name in _MAKE.split() or name.startswith("new_"):
-        torch, tensors = package(view, "torch"), named(variables, *TENSORS)[:2]
-        extras += [(3.4, f"dtype={torch}.{dtype}") for dtype in ("bool", "long", "float32")]
-        extras += [(4, f"{part}={each}.{part}") for each in tensors for part in ("device", "dtype")]
-    for each in view.parameters:
-        extras += [(3.0 if each in words.unused else 6.0, f"{each}={each}")] * (each != "self")
-    extras += [(3.0, "generator=generator")] * ("generator" in variables and "rand" in name)
-    for cost, option in extras:
-        if option.partition("=")[0] not in taken:
-            kind = {"dim": Kind.AXIS, "dtype": Kind.DTYPE}.get(option.partition("=")[0])
-            options.append((cost, kind or Kind.ARGUMENT, [*everything, option]))
-    sorts = (*TENSORS, *NUMBERS, *CONTAINERS, Sort.BOOL, Sort.NONE)
-    names = [each for each in named(variables, *sorts) if each not in view.outer]
-    for each in (*names, "True", "0", "1", "-1"):
-        cost = 5 + crowd(len(names)) - 0.8 * (each in view.parameters)
-        options.append((cost, Kind.ARGUMENT, [*given, each, *keywords]))
-        if given and (name == "range" or each in words.unused or words.crash):
-            options.append((cost + 0.8, Kind.ARGUMENT, [each, *everything]))
-    if len(given) > 1:
-        options.append((6, Kind.SYNTAX, [f"({', '.join(given)})", *keywords]))
-        options.append((6, Kind.SYNTAX, [f"({', '.join(given[:2])})", *everything[2:]]))
-    start, end = view.span(node.func)[1], view.span(node)[1]
-    start = view.text.index("(", start)
-    for cost, kind, arguments in options:
-        yield Edit(cost, kind, node, start, end, f"({', '.join(arguments)})", start - 1)

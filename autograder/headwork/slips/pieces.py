@@ -1,38 +1,28 @@
-"""Edits made of pieces of other code, the reference's or the student's own, in the student's
-variables. A variable is matched by the values that it held in the same test.
-"""
+"""Edits made of pieces of other code: the reference's, or the student's own from elsewhere."""
 
 import ast
 import functools
-import heapq
-import itertools
-import textwrap
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from headwork.slips.edits import Edit, Edits, Kind, Later
-from headwork.slips.leaves import PACKAGES, package
 from headwork.slips.statements import LOOPS, gaps
 from headwork.slips.steps import placing
+from headwork.slips.translation import HOLE, Translator
 from headwork.slips.view import (
-    NUMBERS,
     TENSORS,
-    Variables,
     View,
     callee_of,
     digests,
     number_in,
-    sort_of,
     tokens,
 )
 from headwork.slips.vocabulary import Vocabulary
-from headwork.trace import Sort, Value
+from headwork.trace import Sort
 
 MAX_PIECE = 130  # characters
 REPLACING = 4.2  # the least that it costs to exchange an expression for a piece
-Rendering = tuple[float, str]  # what it costs to doubt the variables' match, and the text
-HOLE = "□"
 
 
 def piece_edits(view: View, source: View, seen: set[str], words: Vocabulary) -> Edits:
@@ -51,9 +41,7 @@ class _Borrowed:
     def __init__(self, view: View, source: View, seen: set[str], words: Vocabulary) -> None:
         self.view, self.source, self.words = view, source, words
         self.foreign = source not in (*words.functions.values(), *words.methods.values())
-        self._seen = seen
-        self._options: dict[tuple[str, ast.AST, int], list[Rendering]] = {}
-        self._renderings: dict[tuple[ast.AST, ast.AST | None, int], list[Rendering]] = {}
+        self._seen, self._translator = seen, Translator(view, source, self.foreign)
         self._parts: dict[Any, list[Any]] = {}
         for node in view.expressions:
             if view.is_loaded(node) and view.sort(node) not in (Sort.PACKAGE, Sort.MODULE):
@@ -97,7 +85,7 @@ class _Borrowed:
         )
         for piece, _ in self._pieces if start >= 0 else ():
             if self.source.is_condition(piece):
-                for guess, text in self._rendered(piece, view.variables(statement)):
+                for guess, text in self._translator.rendered(piece, view.variables(statement)):
                     edit = f"elif {text}:"
                     yield Edit(
                         5.5 + guess, Kind.CONDITION, statement, start, start + 5, edit, start
@@ -133,7 +121,7 @@ class _Borrowed:
         whole = len(_skeleton(self.source, piece)) >= 0.6 * len(
             _skeleton(self.source, self.source.tree)
         )
-        for guess, text in self._rendered(piece, view.variables(node)):
+        for guess, text in self._translator.rendered(piece, view.variables(node)):
             new = _bag(text)
             added, removed, kept = len(new - old), len(old - new), len(old & new)
             cost = REPLACING + doubt + guess + 0.35 * added + 0.3 * removed + 1.2 * (not kept)
@@ -164,7 +152,7 @@ class _Borrowed:
             yield Later(cost, node, step, edits, wraps=True)
 
     def _wrap(self, node: Any, piece: Any, operand: Any, cost: float) -> Edits:
-        for guess, text in self._rendered(piece, self.view.variables(node), operand):
+        for guess, text in self._translator.rendered(piece, self.view.variables(node), operand):
             step = text.replace(HOLE, self.view.operand(node))
             yield self.view.replacing(node, step, cost + guess, Kind.FORGOTTEN, wraps=True)
 
@@ -178,7 +166,7 @@ class _Borrowed:
             extras += [("", each) for each in piece.args[len(node.args) :][:1]]
         for prefix, value in extras:
             if same or prefix[:-1] in self.words.lacking | self.words.scarce:
-                for guess, text in self._rendered(value, view.variables(node)):
+                for guess, text in self._translator.rendered(value, view.variables(node)):
                     cost = (2.8 if same else 6) + guess
                     yield Edit(cost, Kind.ARGUMENT, node, end, end, comma + prefix + text, end - 1)
 
@@ -202,7 +190,7 @@ class _Borrowed:
 
     def _insert(self, statement: Any, after: bool, piece: Any, cost: float) -> Edits:
         variables = self.view.after(statement) if after else self.view.variables(statement)
-        for guess, text in self._rendered(piece, variables):
+        for guess, text in self._translator.rendered(piece, variables):
             if not self._overrides(text, statement, after):
                 yield self.view.inserting(statement, after, text, cost + guess)
 
@@ -253,100 +241,6 @@ class _Borrowed:
         theirs = _skeleton(self.source, piece)
         own = (_skeleton(self.view, each) for each in self.view.statements[1:])
         return len(theirs) > 3 and any(len(theirs & m) >= 0.5 * len(theirs | m) for m in own)
-
-    def _rendered(self, piece: Any, variables: Variables, hole: Any = None) -> list[Rendering]:
-        """The piece in the student's variables, in the few likeliest ways."""
-        key = piece, hole, id(variables)
-        if key not in self._renderings:
-            self._renderings[key] = self._render(piece, variables, hole, 0)
-        return self._renderings[key]
-
-    def _render(self, piece: Any, variables: Variables, hole: Any, depth: int) -> list[Rendering]:
-        source = self.source
-        names = list(_free_names(piece, hole))
-        distinct = {node.id: node for node in reversed(names)}
-        choices = [self._stand_ins(node, variables, depth) for node in distinct.values()]
-        combinations = itertools.islice(itertools.product(*choices), 200)
-        found = []
-        for chosen in heapq.nsmallest(5, combinations, key=lambda c: sum(g for g, _ in c)):
-            texts = {name: text for name, (_, text) in zip(distinct, chosen, strict=True)}
-            if len(set(texts.values())) < len(texts) and not isinstance(piece, ast.Assign):
-                continue
-            spans = [(source.span(node), texts[node.id]) for node in names]
-            spans += [(source.span(hole), HOLE)] if hole else []
-            (position, end), text = source.span(piece), ""
-            for (start, stop), new in sorted(spans):
-                text, position = text + source.text[position:start] + new, stop
-            text += source.text[position:end]
-            if "\n" in text:
-                text = textwrap.dedent(" " * piece.col_offset + text)
-            found.append((sum(guess for guess, _ in chosen), text))
-        return [each for each in found if each[0] <= found[0][0] + 2]
-
-    def _stand_ins(self, name: ast.Name, variables: Variables, depth: int) -> list[Rendering]:
-        source, view = self.source, self.view
-        if name.id not in source.locals or name.id == "self":
-            return [(0, package(view, name.id) if name.id in PACKAGES else name.id)]
-        if not self.foreign:
-            return [(0, name.id)] if name.id in variables else []
-        key = name.id, source.statement_of(name), id(variables)
-        if key in self._options:
-            return self._options[key]
-        theirs = source.values(name) or source.all_variables.get(name.id, [])
-        options = [
-            (_distance(theirs, values) * (0.3 if other == name.id else 1), other)
-            for other, values in variables.items()
-            if other not in view.outer and other != "self"
-        ]
-        if isinstance(name.ctx, ast.Load) and depth < 2:
-            for value in self._definitions(name):
-                options += [
-                    (guess + 0.9, f"({text})")
-                    for guess, text in self._render(value, variables, None, depth + 1)[:2]
-                ]
-        self._options[key] = sorted(option for option in options if option[0] < 3)[:4]
-        return self._options[key]
-
-    def _definitions(self, name: ast.Name) -> list[ast.expr]:
-        """The expression that last gave one of the reference's variables its value."""
-        return [
-            statement.value
-            for statement in self.source.statements
-            if isinstance(statement, ast.Assign) and statement.lineno < name.lineno
-            if [getattr(target, "id", None) for target in statement.targets] == [name.id]
-        ][-1:]
-
-
-def _distance(theirs: Sequence[Value], mine: Sequence[Value]) -> float:
-    """How unlikely it is that two variables play the same part."""
-    first, second = sort_of(theirs), sort_of(mine)
-    if first is None or second is None:
-        return 2.2
-    if first is not second:
-        return 2.4 if Sort.NONE in (first, second) or {first, second} <= {*NUMBERS} else 9
-    if digests(theirs, rare=True) & digests(mine, rare=True):
-        return 0
-    shared, either = digests(theirs) & digests(mine), digests(theirs) | digests(mine)
-    if shared:
-        return 1.1 - len(shared) / len(either)
-    if first in (Sort.MODULE, Sort.OTHER, Sort.FUNCTION):
-        return 0.5
-    return 1.2 if theirs[0].shape == mine[0].shape and first is not Sort.INT else 1.9
-
-
-def _free_names(
-    node: ast.AST, hole: Any, bound: frozenset[str] = frozenset()
-) -> Iterator[ast.Name]:
-    if node is hole or isinstance(node, ast.JoinedStr):
-        return
-    if isinstance(node, ast.Name) and node.id not in bound:
-        yield node
-    heads = [part.target for part in getattr(node, "generators", ())]
-    heads += [node.target] if isinstance(node, ast.For) else []
-    bound |= {n.id for head in heads for n in ast.walk(head) if isinstance(n, ast.Name)}
-    bound |= {each.arg for each in node.args.args} if isinstance(node, ast.Lambda) else set()
-    for child in ast.iter_child_nodes(node):
-        yield from _free_names(child, hole, bound)
 
 
 @functools.lru_cache(maxsize=2048)

@@ -165,7 +165,7 @@ class View:
         return sort_of(self.values(node))
 
     def variables(self, node: ast.AST) -> Variables:
-        """All that can be named here, fields such as ``self.norm`` too, with the values they had."""
+        """All that can be named here, fields such as ``self.norm`` too, with their values."""
         inner = (ast.stmt, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp, ast.Lambda)
         scope = (
             node

@@ -72,7 +72,7 @@ class Checker:
     def watch(self, workspace: Workspace, slips: bool = False) -> Iterator[Result | UserError]:
         """A verdict now, and another whenever the work has changed.
 
-        With ``slips``, a verdict comes again once the search has found a line. A save ends a search.
+        With ``slips``, a verdict comes again once a line is found. A save ends the search.
         """
         from watchfiles import watch
 
