@@ -1,19 +1,21 @@
 """Headwork's speed and memory, each beside its rival in one run on the same cores.
 
-python benchmarks/speed.py throughput scale watch platform loops
+python benchmarks/speed.py throughput scale watch platform loops wrong
 """
 
 import argparse
 import itertools
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+import tomllib
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +26,7 @@ from headwork.audit.samples import generated_submissions
 from headwork.cli.common import default_jobs
 from headwork.course import find_course
 from headwork.files import write_atomically
+from headwork.release.scaffold import copy_course
 
 COURSE = find_course(Path(__file__).parents[1])
 ATTENTION = COURSE.assignment("attention")
@@ -72,8 +75,12 @@ def make_class(folder: Path, size: int) -> list[Path]:
     return paths
 
 
-def grade(folder: Path) -> Cost:
-    options = "--out", f"{folder}-grades", "--seed", "7", "--jobs", str(JOBS)
+def grade(folder: Path, search: bool = True) -> Cost:
+    course, out = Path(f"{folder}-course-{search}"), f"{folder}-grades-{search}"
+    copy_course(COURSE, ["attention"], course)
+    [manifest] = course.glob("assignments/*/assignment.toml")
+    manifest.write_text(f"find_slips = {str(search).lower()}\n{manifest.read_text()}")
+    options = "--course", course, "--out", out, "--seed", "7", "--jobs", str(JOBS)
     return measure([BIN / "headwork", "grade", "attention", folder, *options])
 
 
@@ -96,8 +103,8 @@ def throughput(scratch: Path, options: argparse.Namespace) -> None:
     bundle = build("attention", scratch) / "autograder.zip"
     tests = ATTENTION.public / "test_public.py", ATTENTION.staff_folder / "test_hidden.py"
     plugins = "-p", "headwork.student.plugin", "-p", "pytest_timeout", "-p", "no:cacheprovider"
-    ours = grade(scratch / "class").seconds / len(paths)
-    print(f"headwork grade: {ours:.3f} s a submission, over {len(paths)}")
+    ours = [grade(scratch / "class", search).seconds / len(paths) for search in (True, False)]
+    print(f"headwork grade: {ours[0]:.3f} s a submission, and {ours[1]:.3f} s with no search")
     rivals = {
         "a fresh pytest": seconds_each(
             sample, lambda p: [BIN / "pytest", *plugins, *tests, f"--submission={p}"], {0, 1}
@@ -105,7 +112,8 @@ def throughput(scratch: Path, options: argparse.Namespace) -> None:
         "otter run": seconds_each(sample, lambda p: [BIN / "otter", "run", "-a", bundle, p], {0}),
     }
     for name, theirs in rivals.items():
-        print(f"{name}: {theirs:.2f} s a submission, over {len(sample)}: {theirs / ours:.1f}×")
+        ratios = " and ".join(f"{theirs / each:.1f}×" for each in ours)
+        print(f"{name}: {theirs:.2f} s a submission, over {len(sample)}: {ratios}")
 
 
 def scale(scratch: Path, options: argparse.Namespace) -> None:
@@ -117,6 +125,17 @@ def scale(scratch: Path, options: argparse.Namespace) -> None:
     small, large = costs
     slower, larger = large.seconds / small.seconds, large.megabytes / small.megabytes
     print(f"time {slower:.1f}×, memory {larger:.2f}×")
+
+
+def _verdicts(output: Iterable[bytes]) -> Iterator[None]:
+    """Not the second showing of a verdict, which adds the lines that the search found."""
+    second = False
+    for line in output:
+        second |= b"Where to look" in line
+        if line.startswith(b"Watching"):
+            if not second:
+                yield
+            second = False
 
 
 def watch(scratch: Path, options: argparse.Namespace) -> None:
@@ -131,7 +150,7 @@ def watch(scratch: Path, options: argparse.Namespace) -> None:
             env=os.environ | {"HEADWORK_WITHOUT": without},
         ) as watcher:
             assert watcher.stdout
-            verdicts = (line for line in watcher.stdout if line.startswith(b"Watching"))
+            verdicts = _verdicts(watcher.stdout)
             next(verdicts)
             for source in itertools.islice(generated_submissions(ATTENTION), 5):
                 time.sleep(pause)
@@ -190,8 +209,20 @@ def loops(scratch: Path, options: argparse.Namespace) -> None:
     print(f"  every function loops: {cost.cpu:.0f} s of CPU, {cost.megabytes:.0f} MB")
 
 
+def wrong(scratch: Path, options: argparse.Namespace) -> None:
+    """The longest search: every exercise is a real attempt, with more slips than can be found."""
+    for name, assignment in COURSE.assignments.items():
+        folder = Path(__file__).with_name("trials") / "tuning" / name
+        source = (folder / "a.py").read_text(encoding="utf-8")
+        for slip in tomllib.loads((folder / "slips.toml").read_text(encoding="utf-8"))["slips"]:
+            source = source.replace(slip["old"], slip["new"], slip["file"] == "a.py")
+        source = re.sub(r"(?m)^( +)return (.+[\w)\]])$", r"\1return [[[\2]] * 2] * 3", source)
+        cost = as_on_gradescope(build(assignment.name, scratch) / "autograder.zip", name, source)
+        print(f"  everything is wrong: {cost.cpu:.0f} s of CPU, {cost.megabytes:.0f} MB")
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (throughput, scale, watch, platform, loops)}
+    parts = {part.__name__: part for part in (throughput, scale, watch, platform, loops, wrong)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--rivals", type=int, default=300, help="submissions to time the rivals on")

@@ -1,5 +1,6 @@
 """What the kit's tests share."""
 
+import contextlib
 import csv
 import importlib.metadata
 import io
@@ -88,6 +89,19 @@ def pretrained(loader, name, **options):
         if status == 429 or status >= 500:
             pytest.skip(f"the hub is out of service (status {status})")
         raise
+
+
+@contextlib.contextmanager
+def browser_page():
+    from playwright.sync_api import sync_playwright
+
+    browsers = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    if not (browser := next(browsers, None)):
+        assert not os.environ.get("CI"), "CI must have a browser"
+        pytest.skip("no Chromium on the PATH")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=browser, args=quiet).new_page()
 
 
 ATTENTION = COURSE.assignment("attention")

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import os
 import shutil
 import signal
 import sys
@@ -10,13 +9,13 @@ import time
 
 import psutil
 import pytest
-from playwright.sync_api import sync_playwright
 
 from headwork.audit.samples import generated_submissions
 
 from support import (
     ATTENTION,
     SOLUTION,
+    browser_page,
     edited,
     grades,
     headwork,
@@ -92,13 +91,7 @@ def test_only_what_changed_is_regraded_and_overrides_survive(graded, tmp_path):
 
 
 def test_the_report_in_a_browser(graded):
-    browsers = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
-    if not (browser := next(browsers, None)):
-        assert not os.environ.get("CI"), "CI must have a browser"
-        pytest.skip("no Chromium on the PATH")
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=browser, args=quiet).new_page()
+    with browser_page() as page:
         requested, errors = [], []
         page.on("request", lambda request: requested.append(request.url))
         page.on("pageerror", errors.append)

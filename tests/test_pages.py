@@ -1,15 +1,12 @@
 """What people see: the feedback page, the class report, the handout and a student's own check."""
 
 import ast
-import os
 import re
-import shutil
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
-from playwright.sync_api import sync_playwright
 from rich.cells import cell_len
 from rich.style import Style
 
@@ -23,7 +20,7 @@ from headwork.reports.wording import as_text, complaints, next_step, slip_text
 from headwork.reports.wrapping import wrapped_evidence
 from headwork.result import Clue, Credit, Excerpt, ExerciseResult, Result, Slip, Status, Verdict
 
-from support import COURSE
+from support import COURSE, browser_page
 
 LONG = "W" * 400
 MARKUP = "<img src=x></pre></script>"
@@ -274,13 +271,7 @@ def site(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def visit(site):
-    browsers = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
-    if not (browser := next(browsers, None)):
-        assert not os.environ.get("CI"), "CI must have a browser"
-        pytest.skip("no Chromium on the PATH")
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=browser, args=quiet).new_page()
+    with browser_page() as page:
 
         def opened(address, width=1200, media="screen", scheme="light"):
             page.set_viewport_size({"width": width, "height": 800})

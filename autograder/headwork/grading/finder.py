@@ -84,10 +84,10 @@ class Finder:
         written, name = failure.written, failure.written.exercise
         program, definition = written.program, written.program.definition(name)
         versions: list[tuple[Program, Slip]] = []
-        if definition is None or definition.stub:
-            if meant := typos.meant_as(program, name, failure.assignment.exercises):
-                renamed = typos.under_its_name(program, meant, name)
-                versions.append((renamed, _slip(meant, meant.line, Kind.NAME)))
+        unwritten = definition is None or definition.stub
+        if unwritten and (meant := typos.meant_as(program, name, failure.assignment.exercises)):
+            renamed = typos.under_its_name(program, meant, name)
+            versions.append((renamed, _slip(meant, meant.line, Kind.NAME)))
         for broken in needed_by(program, [name], written.sound).everything():
             mended = typos.with_sound_syntax(program, broken) if broken.syntax_error else ()
             versions = versions or [(p, _slip(broken, line, Kind.SYNTAX)) for line, p in mended]

@@ -145,7 +145,6 @@ class Calls:
             elif function.__name__ not in ("forward", "__call__"):
                 callee += f".{function.__name__}"
         arguments = dict(given) | kwargs
-        seen = _Seen(f"{callee}(…)", 0, ())
         with _unobserved():
             shown = [literal(value) for value in args[len(names) :]]
             if shown:  # a keyword cannot stand before these
@@ -157,6 +156,7 @@ class Calls:
                 traits.append(f"the module is in {'training' if args[0].training else 'eval'} mode")
             size = count_values([*arguments.values(), *args[len(names) :]])
             return _Seen(f"{callee}({', '.join(shown)})", size, tuple(traits))
+        return _Seen(f"{callee}(…)", 0, ())  # an argument could not be written out
 
 
 def copied(value: Any) -> Any:

@@ -4,6 +4,7 @@ import functools
 import io
 import pickle
 import random
+import warnings
 from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any
@@ -13,6 +14,8 @@ import numpy as np
 import torch
 
 REFERENCE = "headwork_reference"
+# The reference is also run with known mistakes in it, and nobody is to be warned of those.
+warnings.filterwarnings("ignore", module=REFERENCE)
 
 
 def reference_module(source: str) -> ModuleType:
