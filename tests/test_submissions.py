@@ -128,7 +128,8 @@ def test_the_file_with_more_work_is_graded_and_named(grade):
 
 def test_the_script_wins_a_tie(grade):
     wrong = with_mistake("causal_mask", "inverted")
-    assert grade({"attention.py": wrong, "attention.ipynb": notebook(*CELLS)}).score == 92
+    result = grade({"attention.py": wrong, "attention.ipynb": notebook(*CELLS)})
+    assert (result.file, result.score) == ("attention.py", 92 + 0.6 * 8)
 
 
 @pytest.mark.parametrize(

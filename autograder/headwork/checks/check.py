@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from headwork.checks.bounds import plausible
-from headwork.checks.compare import Tolerance, describe, first_difference, leaves, shape_of
+from headwork.checks.compare import RESULT, Tolerance, describe, first_difference, leaves, shape_of
 from headwork.checks.probing import Probe, under_names
 
 _DEFAULT = Tolerance()
@@ -82,7 +82,7 @@ class Check:
         self,
         actual: Any,
         expected: Any,
-        name: str = "the result",
+        name: str = RESULT,
         *,
         rtol: float = _DEFAULT.relative,
         atol: float = _DEFAULT.absolute,

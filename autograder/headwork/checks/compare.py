@@ -12,6 +12,8 @@ _brief = reprlib.Repr()
 _brief.maxlist = _brief.maxtuple = _brief.maxset = _brief.maxdict = 14
 _brief.maxstring = _brief.maxother = 70
 
+RESULT = "the result"  # the name of a whole output, whose parts go by their own names
+
 
 class Tolerance(NamedTuple):
     """The default admits honest float32 arithmetic, in any order, on values near 1."""
@@ -24,7 +26,7 @@ def first_difference(
     actual: Any,
     expected: Any,
     tolerance: Tolerance,
-    name: str = "the result",
+    name: str = RESULT,
     names: Sequence[str] = (),
 ) -> str | None:
     """Type before shape before values. ``names`` label the parts of a returned tuple."""
@@ -121,7 +123,7 @@ def _dict_difference(
     if not isinstance(actual, dict) or actual.keys() != expected.keys():
         return f"{name} is {describe(actual)}; expected one with keys {describe(list(expected))}"
     for key in expected:
-        part = str(key) if name == "the result" else f"{name}[{key!r}]"
+        part = str(key) if name == RESULT else f"{name}[{key!r}]"
         if difference := first_difference(actual[key], expected[key], tolerance, part):
             return difference
     return None

@@ -3,7 +3,7 @@
 import functools
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import pytest
@@ -24,6 +24,7 @@ Ask = Callable[[bytes], Reply]
 Adjust = Callable[[Any, Any], Any]
 """From the student's output and the reference's to what the test is shown."""
 
+MAX_REMEMBERED = 2**19  # bytes, of one test that passed
 _SHOWN_WITH_THE_CALL = (Status.FAILED, Status.CRASHED, Status.OUT_OF_TIME, Status.OUT_OF_MEMORY)
 _STATUS = {
     Ending.RAISED: Status.CRASHED,
@@ -82,6 +83,7 @@ class Examiner:
         self._reference = reference
         self._packed: dict[str, bytes] = {}
         self._sound: dict[str, bool] = {}
+        self._passes: dict[str, Finding] = {}
         self._unasked = functools.lru_cache(maxsize=64)(reference) if reference else None
 
     def examine(self, case: Case, ask: Ask, adjust: Adjust | None = None) -> Finding:
@@ -122,9 +124,29 @@ class Examiner:
             evidence, size = evidence_of(failure, exchanges[-1].reply, check)
         if sketch:
             sketch = hashlib.sha256(f"{case.key}{sketch}".encode()).hexdigest()[:12]
-        printed = "".join(exchange.reply.printed for exchange in exchanges)[:MAX_TEXT]
+        printed = _printed(exchanges)
         details = tuple(exchanges), check.tolerance, check.modified, size
         return Finding(case, status, evidence, printed, origin, sketch, check.bounds, *details)
+
+    def examine_in_a_class(self, case: Case, ask: Ask) -> Finding:
+        """Right answers are often equal to the byte. Those that passed before need no judging."""
+        known, asked = self._passes.get(case.key), []
+        for exchange in known.exchanges if known else ():
+            asked.append(exchange._replace(reply=(reply := ask(exchange.probe))))
+            if reply.ending is not Ending.RETURNED or reply.data != exchange.reply.data:
+                break
+        else:
+            if known:
+                return replace(known, exchanges=tuple(asked), printed=_printed(asked))
+
+        def going_on(probe: bytes) -> Reply:
+            return asked.pop(0).reply if asked and asked[0].probe == probe else ask(probe)
+
+        finding = self.examine(case, going_on)
+        size = sum(len(each.probe) + len(each.reply.data) for each in finding.exchanges)
+        if finding.passed and size <= MAX_REMEMBERED:
+            self._passes[case.key] = finding
+        return finding
 
     def expected(self, exchange: Exchange) -> Any:
         """The reference's output for the same probe, or None if it is not to be had."""
@@ -173,6 +195,10 @@ def value_of(reply: Reply) -> Any:
     except wire.WireError as error:
         message = f"Your result cannot be checked: {str(error)[:100]}."
         raise _NoValue(Reply(Ending.RAISED, message=message)) from None
+
+
+def _printed(exchanges: Sequence[Exchange]) -> str:
+    return "".join(exchange.reply.printed for exchange in exchanges)[:MAX_TEXT]
 
 
 def _ours(action: Callable[[], Any]) -> Any:

@@ -57,7 +57,7 @@ class Sitting:
         )
 
     def take(self, examiner: Examiner, cases: Iterable[Case]) -> None:
-        self.findings += [examiner.examine(case, self.ask) for case in cases]
+        self.findings += [examiner.examine_in_a_class(case, self.ask) for case in cases]
 
     def ask(self, probe: bytes) -> Reply:
         if self._stopped:

@@ -9,8 +9,8 @@ from headwork.result import Clue, Excerpt, ExerciseResult, Slip, Status, Verdict
 COMMAND = "python -m headwork"
 # What would steer a terminal, or turn the text around it backwards.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-# The lines of evidence that only say what the function was given.
-_INPUTS = re.compile(r"(?m)^(?:\(inputs:|[\w.]+\().*\n?")
+# The lines of evidence that only say what the function was given: calls, and asides in brackets.
+_INPUTS = re.compile(r"(?m)^[\w.]*\(.*\n?")
 _LIMITS = (Status.OUT_OF_TIME, Status.OUT_OF_MEMORY)
 
 

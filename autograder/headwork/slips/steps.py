@@ -19,7 +19,7 @@ _ON_ANY_TENSOR = """
     5.2 □.unsqueeze(1); □.unsqueeze(0); □.contiguous(); □.tolist(); □.squeeze(-1); □.T
     6.0 □[-1]; □.squeeze(0); □.squeeze(1); □.flatten(); □[:, -1]; □[:, 0]; □[:, 1:]; □[:, :-1]
     6.5 □.unsqueeze(2); □.unsqueeze(-2); □.sum(); □.sum(-1); □.transpose(0, 1); □[:, None, None]
-    7.0 □.flatten(0, 1); □.flip(-1); □.tril(); □.triu(); □.max(); □.detach(); □[:, -1:]; □[:-1]
+    7.0 □.flatten(0, 1); □.flip(-1); □.max(); □.detach(); □[:, -1:]; □[:-1]
 """
 _STEPS = {
     Sort.FLOATS: """
