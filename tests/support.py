@@ -1,5 +1,6 @@
 """What the kit's tests share."""
 
+import contextlib
 import csv
 import importlib.metadata
 import io
@@ -11,6 +12,7 @@ import signal
 import subprocess
 import sys
 import sysconfig
+import tarfile
 import venv
 import zipfile
 from pathlib import Path
@@ -90,6 +92,19 @@ def pretrained(loader, name, **options):
         raise
 
 
+@contextlib.contextmanager
+def browser_page():
+    from playwright.sync_api import sync_playwright
+
+    browsers = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    if not (browser := next(browsers, None)):
+        assert not os.environ.get("CI"), "CI must have a browser"
+        pytest.skip("no Chromium on the PATH")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=browser, args=quiet).new_page()
+
+
 ATTENTION = COURSE.assignment("attention")
 SOLUTION = ATTENTION.solution.source
 LOOP = (
@@ -134,6 +149,29 @@ def zip_of(files):
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, data in files.items():
             archive.writestr(name, data)
+    return buffer.getvalue()
+
+
+def tar_of(files):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
+        for name, data in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(as_bytes(data))
+            archive.addfile(member, io.BytesIO(as_bytes(data)))
+    return buffer.getvalue()
+
+
+def workbook_of(*sheets):
+    """An .xlsx file with these rows on each sheet."""
+    import openpyxl
+
+    book, buffer = openpyxl.Workbook(write_only=True), io.BytesIO()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save(buffer)
     return buffer.getvalue()
 
 

@@ -92,9 +92,9 @@ class Diagnostician:
                     f"The mistake {symptom.name!r} needs a telltale {name} for {exercise}; "
                     f"add it to probes.py."
                 )
-            key = name and f"telltale::{name}"
-            for each in (key, key + _AGAIN) if key and key not in self._probes else ():
-                self._probes[each] = pack(telltales[name](Draw(each)))
+            key = name and f"telltale::{exercise}::{name}"  # a mix's sources may share a name
+            for again in ("", _AGAIN) if key and key not in self._probes else ():
+                self._probes[key + again] = pack(telltales[name](Draw(f"telltale::{name}{again}")))
             keys[symptom] = key
         return keys
 

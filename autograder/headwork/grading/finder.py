@@ -62,7 +62,11 @@ class Failure:
     def program(self) -> Program:
         """Without the other exercises, so that classmates' equal answers are searched once."""
         written, stood_in = self.written, self.stand_ins.names if self.stand_ins else ()
-        return needed_by(written.program, {written.exercise, *written.given}, stood_in)
+        listed = {exercise.name for exercise in self.assignment.manifest.exercises}
+        # A slip may be that a helper is misspelt, or not called at all.
+        helpers = {each.name for each in written.program.everything() if each.name} - listed
+        names = {written.exercise, *self.assignment.used_by(written.exercise), *written.given}
+        return needed_by(written.program, names | helpers, stood_in)
 
 
 class Finder:
@@ -80,19 +84,16 @@ class Finder:
         written, name = failure.written, failure.written.exercise
         program, definition = written.program, written.program.definition(name)
         versions: list[tuple[Program, Slip]] = []
-        if definition is None or definition.stub:
-            if meant := typos.meant_as(program, name, failure.assignment.exercises):
-                renamed = typos.under_its_name(program, meant, name)
-                versions.append((renamed, _slip(meant, meant.line, Kind.NAME)))
+        unwritten = definition is None or definition.stub
+        if unwritten and (meant := typos.meant_as(program, name, failure.assignment.exercises)):
+            renamed = typos.under_its_name(program, meant, name)
+            versions.append((renamed, _slip(meant, meant.line, Kind.NAME)))
         for broken in needed_by(program, [name], written.sound).everything():
-            if broken.syntax_error and not versions:
-                for line, mended in typos.with_sound_syntax(program, broken):
-                    versions.append((mended, _slip(broken, line, Kind.SYNTAX)))
+            mended = typos.with_sound_syntax(program, broken) if broken.syntax_error else ()
+            versions = versions or [(p, _slip(broken, line, Kind.SYNTAX)) for line, p in mended]
         for version, slip in versions:
-            if (
-                replace(failure, written=replace(written, program=version)).first_failure(())
-                is None
-            ):
+            retyped = replace(failure, written=replace(written, program=version))
+            if retyped.first_failure(()) is None:
                 return (slip,)
         return ()
 
@@ -121,7 +122,7 @@ class Finder:
             repairs = _search(failure, program, most_growth)
             if not failure.stop() and len(self._remembered) < MAX_REMEMBERED:
                 self._remembered[key] = repairs
-        slips = {}
+        slips: dict[object, Slip] = {}
         for repair in repairs:
             unit = written.units[repair.unit]
             slip = _slip(unit.statement, unit.line_at(repair.at), repair.kind, repair.missing)

@@ -5,13 +5,16 @@ import random
 import runpy
 import traceback
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
 from rich.console import Console
 
 from headwork.course import Assignment
+from headwork.course.shipping import modules_in
 from headwork.errors import UserError
+from headwork.imports import importing_from
 from headwork.labs.lab import Lab
 from headwork.program import Program
 from headwork.sandbox.messages import Prepare
@@ -29,7 +32,24 @@ def run_lab(
         raise UserError(f"{assignment.name} has no lab; {script} would hold it.")
     if absent := [r for r in assignment.manifest.lab_requirements if not _installed(r)]:
         raise UserError(f"This lab needs more libraries; run: {pip} install {' '.join(absent)}")
-    names = runpy.run_path(str(script))
+    start, shared = Path.cwd(), modules_in(assignment.given_files)
+
+    def lab_for(impl: Any) -> Lab:
+        """The code runs among the assignment's files, and the user's paths must still hold."""
+        lab = make_lab(impl)
+        if Path.cwd() != start:
+            lab.out, lab.data = start / lab.out, lab.data and start / lab.data
+            if lab.model and (start / lab.model).exists():
+                lab.model = str(start / lab.model)
+        return lab
+
+    with assignment.surroundings, importing_from([assignment.public], shared):
+        _run(runpy.run_path(str(script)), assignment, program, lab_for)
+
+
+def _run(
+    names: dict[str, Any], assignment: Assignment, program: Program, make_lab: Callable[[Any], Lab]
+) -> None:
     _require(program, names.get("NEEDS", assignment.exercises), assignment)
     modules = Modules(Prepare(assignment.name, tuple(program.helpers), ()))
     lab = make_lab(Implementation(modules.namespace))
@@ -65,7 +85,7 @@ def pick_device(name: str | None) -> torch.device:
 
 
 def _installed(requirement: str) -> bool:
-    return importlib.util.find_spec(requirement) is not None
+    return importlib.util.find_spec(requirement.replace("-", "_")) is not None
 
 
 def _require(program: Program, needed: Any, assignment: Assignment) -> None:

@@ -2,8 +2,10 @@
 
 import functools
 import io
+import os
 import pickle
 import random
+import warnings
 from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any
@@ -13,11 +15,14 @@ import numpy as np
 import torch
 
 REFERENCE = "headwork_reference"
+# The reference is also run with known mistakes in it, and nobody is to be warned of those.
+warnings.filterwarnings("ignore", module=REFERENCE)
 
 
 def reference_module(source: str) -> ModuleType:
     """Run trusted source as a module that cannot be imported, and that ``pack`` will not send."""
     module = ModuleType(REFERENCE)
+    module.__file__ = os.path.abspath(f"{REFERENCE}.py")  # among the assignment's given files
     exec(compile(source, "<reference>", "exec", dont_inherit=True), vars(module))
     return module
 

@@ -92,6 +92,17 @@ class View:
             node = self.parent[node]
         return node
 
+    def parts_of(self, statement: ast.AST) -> list[Any]:
+        """The expressions of its own line."""
+        return self._parts.get(statement, [])
+
+    @functools.cached_property
+    def _parts(self) -> dict[ast.AST, list[Any]]:
+        found: dict[ast.AST, list[Any]] = {}
+        for node in self.expressions:
+            found.setdefault(self.statement_of(node), []).append(node)
+        return found
+
     def around(self, node: ast.AST) -> Iterator[Any]:
         while node in self.parent:
             node = self.parent[node]
@@ -154,7 +165,7 @@ class View:
         return sort_of(self.values(node))
 
     def variables(self, node: ast.AST) -> Variables:
-        """All that can be named here, fields such as ``self.norm`` too, with the values they had."""
+        """All that can be named here, fields such as ``self.norm`` too, with their values."""
         inner = (ast.stmt, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp, ast.Lambda)
         scope = (
             node

@@ -9,15 +9,18 @@ from pathlib import Path
 from headwork.errors import UserError
 from headwork.files import replacing, write_atomically
 from headwork.intake.programs import Work
+from headwork.intake.tree import is_archive
 from headwork.result import Result
 from headwork.student.workspace import Workspace
+
+LARGE_UPLOAD = 5 * 2**20
 
 
 def pack(
     workspace: Workspace, work: Work, unsaved: Mapping[str, bytes] | None = None
 ) -> tuple[Path, list[str]]:
     """The zip file, and the names in it. ``unsaved`` has the files that are on no disk."""
-    if workspace.path.suffix.lower() == ".zip":
+    if workspace.path.is_file() and is_archive(workspace.path.name):
         raise UserError(f"{workspace.path} is packed already; name your script or notebook.")
     target = workspace.folder / f"{workspace.assignment.name}-submission.zip"
     files = dict(unsaved or {})
@@ -36,6 +39,11 @@ def pack(
 def upload_advice(result: Result, target: Path, names: Sequence[str]) -> str:
     unfinished = ", ".join(each.name for each in result.exercises if not each.passed)
     caveat = f"Not passing yet: {unfinished}. You can still hand this in.\n" if unfinished else ""
+    if (size := target.stat().st_size) > LARGE_UPLOAD:
+        caveat += (
+            f"It takes {size / 2**20:.1f} MB, and PrairieLearn accepts {LARGE_UPLOAD >> 20} at "
+            f"most. Clear the notebook's outputs, save, and pack again.\n"
+        )
     return f"{caveat}Upload {target.resolve()}\nIt holds {', '.join(names)}."
 
 
