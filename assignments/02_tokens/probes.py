@@ -2,7 +2,7 @@
 
 import torch
 
-from headwork.checks import attempt
+from headwork.checks import attempt, telltale
 
 BATCH = ("token_ids", "attention_mask", "special_mask")
 WORDS = ["bark", "climb", "hunt", "jump", "kick", "paint", "talk", "walk", "wash", "work"]
@@ -90,8 +90,22 @@ def finding_ends(rows, eos_id, start):
     return lambda impl: impl.sentence_ends(torch.tensor(rows), eos_id, start)
 
 
-# Telltales are plain on purpose, and each looks at one thing. Where a telltale has a second
-# result, the first is a plain case: it keeps a deeper fault from passing for the small one.
-# No word is cut with two vocabularies, or a remembered answer would pass for another mistake.
+# Telltales, for the few mistakes that fail the tests differently in each style of code. Where one
+# has a second result, the first is a plain case: a deeper fault must not pass for the small one.
 
-LETTERS = {mark + letter for mark in ("", "##") for letter in "adeiklnprsuy"}
+
+@telltale("pad_batch")
+def an_empty_sequence_on_each_side(draw):
+    plain = padding([[11, 12, 2], [13, 14, 15, 16, 2], [17, 2]], 1, {1, 2}, "left")
+    right, left = (padding([[11, 12], []], 1, {1}, side) for side in ("right", "left"))
+
+    def probe(impl):
+        attended = attempt(lambda: bool(left(impl)[1][1].any()))
+        return plain(impl)[:2], right(impl)[1], attended is not False
+
+    return probe
+
+
+@telltale("sentence_ends")
+def an_end_at_once(draw):
+    return finding_ends([[4, 5, 9, 6, 9, 8], [4, 5, 6, 9, 7, 8]], 9, 2)

@@ -366,6 +366,22 @@ def decoder_dropout(draw):
     return layer_dropout(draw, "DecoderLayer", 3)
 
 
+@telltale("Generator")
+def huge_scores(draw):
+    x, head = draw(2, 3, 5), builder(draw, "Generator", 5, 7)
+
+    def probe(impl):
+        huge = head(impl)(x * 2000)
+        finite = bool(huge.isfinite().all())
+        return {
+            "ordinary": head(impl)(x),
+            "finite": finite,
+            "floored": finite and bool(huge.min() > -200),
+        }
+
+    return probe
+
+
 def old_gradients(draw):
     return stepping(draw, old_gradients=True)
 

@@ -255,6 +255,30 @@ def changing(name, toy, **arguments):
     )
 
 
+@telltale("beam_search")
+def beams_and_their_scores(draw):
+    """The lengths and scores, and whether each score is that of the tokens beside it."""
+    toy = make_toy(draw, rugged(1))
+    search = searching(toy, 4, 2)  # a third step would show the model the mixed-up tokens
+
+    def probe(impl):
+        beams = search(impl)
+        errors = [float(score) - log_chance(toy, tokens) for tokens, score in beams]
+        return [(len(tokens), float(score)) for tokens, score in beams], math.hypot(*errors) < 0.01
+
+    return probe
+
+
+def three_best(draw):
+    return filtering(logits_of(draw, 4), top_k=3)
+
+
+@telltale("filter_logits")
+def three_best_with_any_fill(draw):
+    plain = three_best(draw)
+    return lambda impl: (plain(impl).clamp(min=-100), plain(impl).isinf())
+
+
 @telltale("filter_logits")
 def nucleus(draw):
     return together(*(filtering(logits_of(draw, 4), top_p=p) for p in (0.85, 0.91)))

@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from headwork.checks import attempt
+from headwork.checks import attempt, gradients, telltale
 
 OUTPUT = ("output", "cache")
 LOGITS = ("logits", "cache")
@@ -140,5 +140,27 @@ def demand_use_of_the_cache(check, probe):
     check.that(done >= tokens.shape[1] - 1, f"the model was fed only {done} tokens of each row")
 
 
-# Telltales are plain on purpose. Each returns only the part in which its mistakes show, and where
-# a mistake needs a cache to show, the call without one comes along to prove the rest right.
+# Telltales, for the few mistakes that fail the tests differently in each style of code. Where one
+# has a second result, the first is a plain case: a deeper fault must not pass for the small one.
+
+
+@telltale("GPT")
+def the_same_call_twice(draw):
+    """The cache, whether the logits repeat, and whether the head reads the table of tokens."""
+    token_ids = draw.integers(0, 16, 2, 5)
+
+    def probe(impl):
+        model = filled_gpt(draw, impl).eval()
+        logits, cache = model(token_ids)
+        learned = gradients(logits[..., 16], {"tokens": model.embeddings.tokens.weight})
+        tied = bool(learned["the gradient of tokens"][16].any())
+        return cache, torch.allclose(logits, model(token_ids)[0]), tied
+
+    return probe
+
+
+@telltale("next_token_loss")
+def huge_logits(draw):
+    logits, token_ids = draw(2, 5, 7, scale=2), draw.integers(1, 7, 2, 5)
+    plain, huge = scoring(logits, token_ids), scoring(logits * 150, token_ids)
+    return lambda impl: (plain(impl), bool(huge(impl).isfinite()))

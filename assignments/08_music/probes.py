@@ -2,6 +2,8 @@
 
 import torch
 
+from headwork.checks import attempt, telltale
+
 END, PAD = 388, 389
 FIELDS = ("pitch", "start", "end", "velocity")
 PAIR = ("inputs", "targets")
@@ -161,4 +163,30 @@ def phrase(draw):
     ]
 
 
-# Telltales show one matter each, so that a student's second mistake does not hide the first.
+# Telltales, for the few mistakes that fail the tests differently in each style of code. Where one
+# has a second result, the first is a plain case: a deeper fault must not pass for the small one.
+
+
+@telltale("decode_events")
+def a_chord_from_the_top(draw):
+    return decoding([loudness(20), on(67), on(60), shift(25), off(67), off(60), END])
+
+
+@telltale("decode_events")
+def a_note_before_any_velocity(draw):
+    note = [on(60), shift(25), off(60), END]
+    plain, bare = decoding([loudness(20), *note]), decoding(note)
+    return lambda impl: (plain(impl), attempt(lambda: bool(bare(impl)[0][3] == 64)))
+
+
+def without_velocities(events):
+    def probe(impl):
+        mask = impl.allowed_events(events)
+        return torch.cat([mask[: loudness(0)], mask[END:]])
+
+    return probe
+
+
+@telltale("allowed_events")
+def a_key_just_struck(draw):
+    return without_velocities([loudness(20), on(60), shift(25), on(64), on(67)])
