@@ -11,6 +11,8 @@ from headwork.release.scaffold import new_assignment
 
 from support import ATTENTION, headwork
 
+MISTAKES = "mistakes/centre.toml"
+
 
 @pytest.fixture
 def problems(tmp_path, launcher, monkeypatch):
@@ -45,9 +47,9 @@ def test_a_new_assignment_passes_and_a_weakened_one_exits_1(tmp_path):
         ("test_hidden.py", ", supporting=True", "", "an answer of all 0s earns points"),
         ("test_hidden.py", "check.unchanged(", "check.run(", "'in place' loses no points"),
         ("alternatives/loop.py", "len(row)", "5", "alternatives/loop.py fails centre"),
-        ("mistakes.py", '"dim=0"', '"dim=(0, 1)"', "is diagnosed as 'across the batch'"),
-        ("mistakes.py", '"in place",', '"in place", like="the sum",', "None, not as 'the sum'"),
-        ("mistakes.py", "EQUIVALENT = {}", "EQUIVALENT = {'centre: x': 'y'}", "no such mutant"),
+        (MISTAKES, '= "0"', '= "(0, 1)"', "is diagnosed as None"),
+        (MISTAKES, '[breaches]\n"in', 'restyled."in', "None, not as 'the sum'"),
+        (MISTAKES, "[breaches]", '[equivalent]\nx = "y"\n[breaches]', "no such mutant"),
         ("README.md", "Say here", "x - torch.mean(x,  dim=-1, keepdim=True)", "README.md holds"),
         ("demo.py", "-1.,  3.", "-1.,  4.", "the example in centre fails"),
         ("assignment.toml", "minutes", "large = true\nminutes", "it needs 10"),

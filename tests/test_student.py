@@ -77,7 +77,7 @@ def test_the_release_holds_no_secret(folder):
     names = {path.name for path in folder.rglob("*")}
     assert not names & {
         "test_hidden.py",
-        "mistakes.py",
+        "causal_mask.toml",
         "alternatives",
         "builtin",
         "picture.py",

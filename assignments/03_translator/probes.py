@@ -311,8 +311,7 @@ def check_translations(check, translations, max_new_tokens, **options):
     return notes
 
 
-# Telltales are plain on purpose. Where two sizes are equal, a wrong axis or a wrong argument gives
-# a result that can be recognised, and not a crash.
+# Telltales, for the mistakes that fail the tests differently in each style, or with each seed.
 
 
 def varies(outputs):
@@ -380,10 +379,6 @@ def huge_scores(draw):
         }
 
     return probe
-
-
-def old_gradients(draw):
-    return stepping(draw, old_gradients=True)
 
 
 @telltale("translate")

@@ -240,7 +240,7 @@ def check_shares(check, toy, sequences, shares):
         check.share(drawn[chance], drawn.total(), share, what)
 
 
-# Telltales are plain on purpose, and each one after the first adds a single feature.
+# Telltales, for the mistakes that fail the tests differently in each style, or with each seed.
 
 
 def together(*probes):

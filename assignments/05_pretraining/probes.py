@@ -205,7 +205,7 @@ def pairing(check, draw, sizes, calls, documents=None):
     return Pairs(*fields, labels == 1)
 
 
-# Telltales are plain on purpose. Those of the random functions return measured figures.
+# The telltales of the random functions, which return measured figures.
 
 
 def share(flags):

@@ -177,7 +177,7 @@ def demand_answer(check, starts, ends, max_tokens=4, **layout):
     check.matches_reference(answering(starts, ends, max_tokens, **layout), ("the start", "the end"))
 
 
-# Telltales are plain on purpose, and free of dropout unless that is what they measure.
+# The telltales of dropout, which return measured figures.
 
 
 def noise(draw, name, *arguments):

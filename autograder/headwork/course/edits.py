@@ -56,7 +56,9 @@ class Quoted:
     names have become, which in turn places the others.
     """
 
-    def __init__(self, definition: str, outer_names: Collection[str], quotes: Iterable[str]) -> None:
+    def __init__(
+        self, definition: str, outer_names: Collection[str], quotes: Iterable[str]
+    ) -> None:
         self._lines = definition.splitlines(keepends=True)
         self._tree = _Plain().visit(ast.parse(definition).body[0])
         self._outer = {*outer_names, *vars(builtins)}
@@ -218,7 +220,9 @@ class Quoted:
     def _place_of(self, quote: str, code: list[ast.stmt]) -> _Match:
         if not _parsed(quote) or len(found := self._places[quote]) != 1:
             count = len(self._places[quote])
-            raise EditError(f"edits {quote!r}, which occurs {count} times; quote code that occurs once")
+            raise EditError(
+                f"edits {quote!r}, which occurs {count} times; quote code that occurs once"
+            )
         [match] = found
         if isinstance(match.nodes[0], ast.stmt):
             return match
@@ -226,14 +230,18 @@ class Quoted:
             if isinstance(statement, ast.Expr) and statement.value is match.nodes[0]:
                 return _Match([statement], match.meanings, match.wildcards)
         if len(code) != 1 or not isinstance(code[0], ast.Expr):
-            raise EditError(f"puts no expression in the place of {quote!r}; quote a whole statement")
+            raise EditError(
+                f"puts no expression in the place of {quote!r}; quote a whole statement"
+            )
         return match
 
     def _rebuilt(self, value: Any, pending: dict[ast.AST, Any], match: _Match | None = None) -> Any:
         """A copy with the edits made. Inside an edit's own code, ``match`` fills its wildcards."""
         if match and (name := _wildcard(value)) in match.wildcards:
             filling = self._rebuilt(match.wildcards[name], pending)
-            return filling if type(filling) is list or type(value) is not list else [ast.Expr(filling)]
+            return (
+                filling if type(filling) is list or type(value) is not list else [ast.Expr(filling)]
+            )
         if isinstance(value, list):
             items: list[Any] = []
             rest = value.copy()

@@ -180,7 +180,8 @@ def _read_file(path: Path, exercise: str, solution: Solution) -> Library:
         *((n, change, like) for like, e in entries.items() for n, change in e.restyled.items()),
     ]
     edits = [*(e.edits for e in entries.values()), *(c for _, c, _ in changes if type(c) is dict)]
-    mutated = {mutant: _quote_in(mutant) for mutant in written.equivalent}
+    equivalent = {m.removeprefix(f"{exercise}: "): why for m, why in written.equivalent.items()}
+    mutated = {mutant: _quote_in(mutant) for mutant in equivalent}
     file = File(path, (*(quote for each in edits for quote in each), *mutated.values()))
     quoted = file.on(solution, exercise)
     library = Library(
@@ -191,7 +192,7 @@ def _read_file(path: Path, exercise: str, solution: Solution) -> Library:
         [Breach(exercise, name, **_keywords(c), like=like, file=file) for name, c, like in changes],
         {
             f"{exercise}: {quoted.translated(mutant, mutated[mutant])}": reason
-            for mutant, reason in written.equivalent.items()
+            for mutant, reason in equivalent.items()
         },
     )
     for wrong in (*library.mistakes, *library.breaches):

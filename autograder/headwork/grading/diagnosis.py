@@ -51,7 +51,7 @@ class Diagnostician:
         tests = Recognition(self._examiner, self._second, ask, findings)
         keys = self._telltales(exercise)
         observe = functools.cache(lambda key: self._observe(key, ask))
-        failures = _Failures(tests, findings, keys)
+        failures = _Failures(tests, findings, keys, self._wrong_output)
         shown = [
             symptom
             for symptom, key in keys.items()
@@ -71,6 +71,8 @@ class Diagnostician:
             for each in self._draws_of(key) if key and not symptom.when else ():
                 self._answers.output(each, self._probes[each])
                 self._wrong_output(symptom, each)
+            if symptom.when and findings:
+                self._wrong_output(symptom, key)
             cases = [f.case for f in findings if _can_compare(symptom, f.exchanges)]
             for case in cases:
                 failure_of(self._examiner, symptom, case)
@@ -113,10 +115,7 @@ class Diagnostician:
         if (output := observe(key)) is _SILENT:
             return False
         if symptom.when:
-            return isinstance(output, dict) and all(
-                isinstance(output.get(figure), int | float) and low <= output[figure] <= high
-                for figure, (low, high) in symptom.when.items()
-            )
+            return _in_ranges(symptom, output)
         return all(
             _same(observe(each), self._wrong_output(symptom, each)) for each in self._draws_of(key)
         ) and not _same(output, self._answers.output(key, self._probes[key]))
@@ -135,9 +134,13 @@ class _Failures:
     """What the failed tests say about the mistakes that have shown."""
 
     def __init__(
-        self, tests: Recognition, findings: Sequence[Finding], telltales: Mapping[Symptom, str]
+        self,
+        tests: Recognition,
+        findings: Sequence[Finding],
+        telltales: Mapping[Symptom, str],
+        wrong_output: Callable[[Symptom, str], Any],
     ) -> None:
-        self._tests, self._telltales = tests, telltales
+        self._tests, self._telltales, self._wrong_output = tests, telltales, wrong_output
         self._failed = [finding for finding in findings if not finding.passed]
         self._partly_right = any(f.passed and not f.case.mark.supporting for f in findings)
         self._explained = functools.cache(self._explained_by)
@@ -167,8 +170,9 @@ class _Failures:
             return True
         if symptom.when:
             return all(
-                self._telltales[each] == self._telltales[symptom]
+                (key := self._telltales[each]) == self._telltales[symptom]
                 and not each.when.keys() & symptom.when.keys()
+                and not _in_ranges(symptom, self._wrong_output(each, key))  # a mere consequence
                 for each in named
             )
         return bool(self._explained(symptom).difference(*map(self._explained, named)))
@@ -194,6 +198,13 @@ class _Failures:
 def _can_compare(symptom: Symptom, exchanges: Sequence[Exchange]) -> bool:
     """A random mistake is not run through the statistical tests, which are slow and tell nothing."""
     return not symptom.when or any(exchange.key for exchange in exchanges)
+
+
+def _in_ranges(symptom: Symptom, figures: Any) -> bool:
+    return isinstance(figures, dict) and all(
+        isinstance(figures.get(name), int | float) and low <= figures[name] <= high
+        for name, (low, high) in symptom.when.items()
+    )
 
 
 def _evidence(symptom: Symptom, figures: Any) -> str:
