@@ -65,7 +65,7 @@ class Diagnostician:
         ]
 
     def prepare(self, exercise: str, findings: Sequence[Finding] = ()) -> None:
-        """Work out every output that a diagnosis could ask for. ``findings`` are the reference's."""
+        """Work out all that a diagnosis could ask for. ``findings`` are the reference's."""
         redrawn = {}
         for symptom, key in self._telltales(exercise).items():
             for each in self._draws_of(key) if key and not symptom.when else ():
@@ -196,7 +196,7 @@ class _Failures:
 
 
 def _can_compare(symptom: Symptom, exchanges: Sequence[Exchange]) -> bool:
-    """A random mistake is not run through the statistical tests, which are slow and tell nothing."""
+    """A random mistake skips the statistical tests, which are slow and tell nothing."""
     return not symptom.when or any(exchange.key for exchange in exchanges)
 
 

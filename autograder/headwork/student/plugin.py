@@ -6,7 +6,6 @@ A student release loads this from its ``conftest.py``. In a course:
 """
 
 import functools
-import functools
 import importlib
 from collections.abc import Generator, Iterator
 from dataclasses import replace
