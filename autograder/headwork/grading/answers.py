@@ -4,6 +4,7 @@ import ast
 import copy
 import functools
 import sys
+import warnings
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any, Protocol
@@ -101,7 +102,8 @@ class LiveAnswers:
 
         key = _key_for(f"test::{key}", mistake)
         if key not in self.outputs:
-            self.outputs[key] = run(ask)
+            with warnings.catch_warnings(action="ignore"):  # wrong code provokes many
+                self.outputs[key] = run(ask)
         return self.outputs[key]
 
     def _load_mistake(self, exercise: str, name: str) -> ModuleType:
