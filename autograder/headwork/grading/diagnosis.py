@@ -10,7 +10,7 @@ from headwork.checks.compare import Tolerance, first_difference
 from headwork.errors import UserError
 from headwork.grading.answers import PUBLIC_SEED, Answers, Symptom
 from headwork.grading.examiner import Ask, Examiner, Exchange, Finding
-from headwork.grading.likeness import failure_of
+from headwork.grading.likeness import Likenesses, failure_of
 from headwork.grading.recognition import ALIKE, SECOND_SEED, Recognition, redrawn_for
 from headwork.sandbox import wire
 from headwork.sandbox.messages import Ending
@@ -35,6 +35,7 @@ class Diagnostician:
         self._answers = answers
         self._examiner = examiner or Examiner(answers, PUBLIC_SEED, None)
         self._second = Examiner(answers, SECOND_SEED, None)
+        self._likenesses = Likenesses(self._examiner), Likenesses(self._second)
         self._probes: dict[str, bytes] = {}
 
     def diagnose(
@@ -48,7 +49,7 @@ class Diagnostician:
 
         Of mistakes that explain the same failures, the first in the library's order is named.
         """
-        tests = Recognition(self._examiner, self._second, ask, findings)
+        tests = Recognition(*self._likenesses, ask, findings)
         keys = self._telltales(exercise)
         observe = functools.cache(lambda key: self._observe(key, ask))
         failures = _Failures(tests, findings, keys, self._wrong_output)

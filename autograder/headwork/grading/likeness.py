@@ -2,7 +2,9 @@
 
 import contextlib
 import enum
+import functools
 import hashlib
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -18,7 +20,9 @@ from headwork.sandbox import wire
 from headwork.sandbox.messages import Ending
 
 MAX_KEPT = 2**16  # bytes of an output; of a larger one, only the digest is kept
-VARIED, SHARE_OF_VARIED, SHARE_OF_PLAIN = 8, 0.25, 0.75
+MAX_FINDINGS = 4096  # whose likenesses are remembered
+VARIED = 8  # different numbers, on which two faults do not agree by chance
+SHARE_OF_VARIED, SHARE_OF_PLAIN = 0.25, 0.75  # of the wrong numbers, to count as mostly the same
 
 
 class Likeness(enum.Enum):
@@ -40,10 +44,29 @@ class _Failure(Struct, array_like=True):
     output: bytes
 
 
-def likeness(examiner: Examiner, symptom: Symptom, finding: Finding) -> Likeness:
-    """``finding`` is the student's, from this examiner."""
+class Likenesses:
+    """One examiner's findings, held against the mistakes. Many in a class fail alike."""
+
+    def __init__(self, examiner: Examiner) -> None:
+        self.examiner = examiner
+        self._known: Callable[..., dict[str, Likeness]] = functools.lru_cache(MAX_FINDINGS)(
+            lambda *finding: {}
+        )
+
+    def of(self, symptom: Symptom, finding: Finding) -> Likeness:
+        if not finding.exchanges:
+            return Likeness.NONE
+        reply = finding.exchanges[-1].reply
+        ending = () if finding.passed else (reply.ending, hash(reply.data), reply.message)
+        known = self._known(finding.case.key, len(finding.exchanges), *ending)
+        if symptom.name not in known:
+            known[symptom.name] = _likeness(self.examiner, symptom, finding)
+        return known[symptom.name]
+
+
+def _likeness(examiner: Examiner, symptom: Symptom, finding: Finding) -> Likeness:
     theirs = failure_of(examiner, symptom, finding.case)
-    if theirs is None or not finding.exchanges:
+    if theirs is None:
         return Likeness.NONE
     last, probes = finding.exchanges[-1], len(finding.exchanges)
     if theirs.ending is Ending.OUT_OF_TIME:  # or merely a long test
@@ -94,8 +117,9 @@ def _mostly_same(own: Any, wrong: Any, right: Any, tolerance: Tolerance) -> bool
     shapes = [[tensor.shape for tensor in each] for each in tensors]
     if not shapes[0] == shapes[1] == shapes[2]:
         return False
-    verdicts = {_alike(*three, tolerance) for three in zip(*tensors, strict=True)}
-    return verdicts - {None} == {True}
+    verdicts = (_alike(*three, tolerance) for three in zip(*tensors, strict=True))
+    telling = (verdict for verdict in verdicts if verdict is not None)
+    return next(telling, False) and all(telling)
 
 
 def _alike(own: Tensor, wrong: Tensor, right: Tensor, tolerance: Tolerance) -> bool | None:
@@ -105,9 +129,11 @@ def _alike(own: Tensor, wrong: Tensor, right: Tensor, tolerance: Tolerance) -> b
         return torch.isclose(one.double(), other.double(), *tolerance, equal_nan=True)
 
     missed = ~close(wrong, right)
+    shared = wrong[missed & close(own, wrong)].double().nan_to_num()
+    if not len(shared) and missed.any():
+        return False
     if not (either := int((missed | ~close(own, right)).sum())):
         return None
-    shared = wrong[missed & close(own, wrong)].double().nan_to_num()
     # Two faults agree far more easily on True, 0 or NaN than on numbers that all differ.
     share = SHARE_OF_VARIED if len(shared.unique()) >= VARIED else SHARE_OF_PLAIN
     return len(shared) > share * either

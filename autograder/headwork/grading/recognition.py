@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from headwork.checks.collect import Case
 from headwork.grading.answers import Symptom
 from headwork.grading.examiner import Ask, Examiner, Finding
-from headwork.grading.likeness import Likeness, failure_of, likeness
+from headwork.grading.likeness import Likeness, Likenesses, failure_of
 from headwork.result import Status
 from headwork.sandbox.messages import Ending
 
@@ -32,20 +32,14 @@ class Recognition:
     """One implementation's findings in one exercise, held against the known mistakes."""
 
     def __init__(
-        self, examiner: Examiner, second: Examiner, ask: Ask, findings: Sequence[Finding]
+        self, first: Likenesses, second: Likenesses, ask: Ask, findings: Sequence[Finding]
     ) -> None:
-        """``findings`` come from ``examiner``. ``second`` draws the same tests' inputs anew."""
-        self._examiner, self._second, self._ask = examiner, second, ask
+        """``findings`` come from the first's examiner. The second's draws the inputs anew."""
+        self._examiner, self._second, self._ask = first.examiner, second, ask
+        self.likeness = first.of
         self._findings = findings
         self._failed = [finding for finding in findings if not finding.passed]
-        self._likenesses: dict[tuple[str, str], Likeness] = {}
         self._redrawn: dict[str, Finding] = {}
-
-    def likeness(self, symptom: Symptom, finding: Finding) -> Likeness:
-        key = symptom.name, finding.case.key
-        if key not in self._likenesses:
-            self._likenesses[key] = likeness(self._examiner, symptom, finding)
-        return self._likenesses[key]
 
     def also_fails(self, symptom: Symptom, finding: Finding) -> bool:
         theirs = failure_of(self._examiner, symptom, finding.case)
@@ -120,9 +114,11 @@ class Recognition:
         cases = redrawn_for(self._examiner, symptom, [each.case for each in self._findings])
         for case in cases:
             if case.key not in self._redrawn:
-                self._redrawn[case.key] = self._second.examine(case, self._ask, explain=False)
+                self._redrawn[case.key] = self._second.examiner.examine(
+                    case, self._ask, explain=False
+                )
         findings = (self._redrawn[case.key] for case in cases)
-        compare = functools.partial(likeness, self._second, symptom)
+        compare = functools.partial(self._second.of, symptom)
         return [(compare(each), each.exchanges[-1].probe) for each in findings if each.exchanges]
 
 
