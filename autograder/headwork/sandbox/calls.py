@@ -123,7 +123,9 @@ class Calls:
         try:
             result = function(*args, **kwargs)
         except BaseException:
-            if not seen:
+            if seen:
+                seen.filler = ()  # a refusal that the test expects is no result
+            else:
                 self._seen[MAX_CALLS:] = [self._describe(function, args, kwargs)]
             raise
         if seen:
