@@ -47,7 +47,7 @@ def test_a_new_assignment_passes_and_a_weakened_one_exits_1(tmp_path):
         ("test_hidden.py", ", supporting=True", "", "an answer of all 0s earns points"),
         ("test_hidden.py", "check.unchanged(", "check.run(", "'in place' loses no points"),
         ("alternatives/loop.py", "len(row)", "5", "alternatives/loop.py fails centre"),
-        (MISTAKES, '= "0"', '= "(0, 1)"', "is diagnosed as None"),
+        (MISTAKES, '= "0"', '= "None"', "is diagnosed as None"),
         (MISTAKES, '[breaches]\n"in', 'restyled."in', "None, not as 'the sum'"),
         (MISTAKES, "[breaches]", '[equivalent]\nx = "y"\n[breaches]', "no such mutant"),
         ("README.md", "Say here", "x - torch.mean(x,  dim=-1, keepdim=True)", "README.md holds"),

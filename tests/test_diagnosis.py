@@ -9,6 +9,9 @@ from headwork.course import Breach, load_library
 from headwork.grading.answers import PUBLIC_SEED
 from headwork.grading.grader import Grader
 from headwork.intake.programs import Work, program_of
+from headwork.sandbox import wire
+from headwork.sandbox.messages import Ending, Reply
+from headwork.sandbox.probes import reference_module, run_packed
 
 from support import ATTENTION, COURSE, ROOT
 
@@ -55,10 +58,19 @@ def test_two_mistakes_are_both_named():
 
 
 def test_what_merely_follows_from_a_random_mistake_is_not_named():
-    decoding = COURSE.assignment("decoding")
-    [mistake] = [m for m in load_library(decoding).mistakes if m.name == "takes the likeliest"]
-    source = mistake.apply(decoding.solution)
-    assert named(graded("decoding", "sample_decode", source, public_only=True)) == [mistake.name]
+    grader = grader_of("pretraining", public_only=True)
+    [mistake] = [
+        m
+        for m in load_library(grader.assignment).mistakes
+        if m.name == "labels swapped" and m.exercise == "make_nsp_pairs"
+    ]
+    wrong = reference_module(mistake.apply(grader.assignment.solution))
+
+    def ask(probe):
+        return Reply(Ending.RETURNED, wire.encode(run_packed(probe, wrong)))
+
+    found = grader.diagnostician.diagnoses(mistake.exercise, ask, ())
+    assert [each.mistake for each in found] == [mistake.name]
 
 
 def test_a_layer_that_does_nothing_is_not_told_about_dropout():
@@ -70,10 +82,11 @@ def test_a_layer_that_does_nothing_is_not_told_about_dropout():
     assert named(result) == []
 
 
-def test_a_match_on_one_input_is_no_diagnosis():
+@pytest.mark.parametrize("public_only", [False, True])
+def test_a_match_on_one_input_is_no_diagnosis(public_only):
     mask = "torch.ones(new, past + new, dtype=torch.bool).tril(diagonal=new)"
     source = with_edits("gpt", "cache_mask", {"key_positions <= query_positions": mask})
-    result = graded("gpt", "cache_mask", source)
+    result = graded("gpt", "cache_mask", source, public_only=public_only)
     assert not result.passed
     assert named(result) == []
 

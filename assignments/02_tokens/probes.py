@@ -94,6 +94,12 @@ def finding_ends(rows, eos_id, start):
 # has a second result, the first is a plain case: a deeper fault must not pass for the small one.
 
 
+@telltale("wordpiece")
+def two_ways_to_cut(draw):
+    vocab = {"un", "und", "##deed", "##e", "##d", "sp", "spi", "##ider", "##er"}
+    return splitting_each(["undeed", "spider", "under", "spid", "undo"], vocab)
+
+
 @telltale("pad_batch")
 def an_empty_sequence_on_each_side(draw):
     plain = padding([[11, 12, 2], [13, 14, 15, 16, 2], [17, 2]], 1, {1, 2}, "left")

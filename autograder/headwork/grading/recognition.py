@@ -14,7 +14,7 @@ from headwork.sandbox.messages import Ending
 
 SECOND_SEED = -2  # for a further input; a class's seed is never negative
 REDRAWN_TESTS = 2  # of those that a mistake fails
-ENOUGH_TESTS = 4  # to bear a diagnosis out
+ENOUGH_TESTS = 4  # the first are the plainest; if any disagrees, two must agree
 MAX_TRIES = 6  # failed tests on which every mistake is run
 _SAME_VALUES = (Likeness.SAME_OUTPUT, Likeness.MOSTLY_SAME)
 ALIKE = (*_SAME_VALUES, Likeness.SAME_ERROR, Likeness.BOTH_RAISE)
@@ -80,7 +80,9 @@ class Recognition:
         """One input can match by chance, and a crash can have many causes."""
         seen = [self.likeness(symptom, finding) for finding in self._failed]
         telling = [each for each in seen if each in (*ALIKE, Likeness.OTHER_OUTPUT)][:ENOUGH_TESTS]
-        if 2 * telling.count(Likeness.OTHER_OUTPUT) > len(telling):
+        against = telling.count(Likeness.OTHER_OUTPUT)
+        support = len(telling) - against - telling.count(Likeness.MOSTLY_SAME) / 2
+        if against and support < 2:
             return False
         counts = Counter(self.likeness(symptom, finding) for finding in self._findings)
         # In another style, the same mistake may happen to pass a test of some corner.
@@ -114,9 +116,8 @@ class Recognition:
         cases = redrawn_for(self._examiner, symptom, [each.case for each in self._findings])
         for case in cases:
             if case.key not in self._redrawn:
-                self._redrawn[case.key] = self._second.examiner.examine(
-                    case, self._ask, explain=False
-                )
+                examine = self._second.examiner.examine
+                self._redrawn[case.key] = examine(case, self._ask, explain=False)
         findings = (self._redrawn[case.key] for case in cases)
         compare = functools.partial(self._second.of, symptom)
         return [(compare(each), each.exchanges[-1].probe) for each in findings if each.exchanges]
