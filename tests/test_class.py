@@ -63,13 +63,13 @@ def test_the_grades_the_gradebook_and_the_feedback(graded):
     assert "Golf (8)" in said
     assert [rows[k]["score"] for k in ("alpha", "beta (2)", "beta (3)", "foxtrot")] == [
         "100",
-        "89.5",
-        "92",
+        "94.3",
+        "96.8",
         "0",
     ]
-    assert (rows["beta (2)"]["late"], rows["beta (2)"]["causal_mask"]) == ("yes", "0")
+    assert (rows["beta (2)"]["late"], rows["beta (2)"]["causal_mask"]) == ("yes", "4.8")
     assert "link.html" in rows["foxtrot"]["notes"]
-    assert "Beta,2,89.5" in (root / "out/gradebook.csv").read_text()
+    assert "Beta,2,94.3" in (root / "out/gradebook.csv").read_text()
     page = (root / "out/feedback/beta_2.html").read_text(encoding="utf-8")
     assert "One day &lt;late&gt;" in page
     assert "marks the future" in page

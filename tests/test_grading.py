@@ -85,7 +85,7 @@ def test_an_unknown_mistake_gets_evidence_and_no_diagnosis(grade):
     found = grade(SOLUTION.replace("math.sqrt(d_key)", "7.3")).exercise(SDPA)
     assert found.diagnosis is None
     assert "expected" in found.failures[0].evidence
-    assert "query 2×3×8" in found.failures[0].evidence
+    assert "query=<2×3×8 float32 tensor>" in found.failures[0].evidence
 
 
 def test_the_same_wrong_output_has_the_same_fingerprint(grade):

@@ -1,6 +1,7 @@
 """What a student wrote for one exercise, and whether it is an attempt at all."""
 
 import functools
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from headwork.grading.reference import Reference
 from headwork.program import Program
 from headwork.result import Excerpt
 from headwork.sandbox.messages import MAX_CONSTANTS, Call, Ending
-from headwork.slips.effort import MAX_GROWTH, operations
+from headwork.slips.effort import MAX_GROWTH, Room, operations
 from headwork.slips.units import Unit, needed_by, units_of
 
 LITTLE = 1 / 3  # of the reference's operations
@@ -36,8 +37,12 @@ class Written:
         return operations(unit.text for unit in self.units).total()
 
     @functools.cached_property
+    def idea(self) -> Counter[str]:
+        return self.reference.operations(self.exercise) if self.reference else Counter()
+
+    @property
     def expected_effort(self) -> int:
-        return self.reference.effort(self.exercise) if self.reference else self.effort
+        return self.idea.total() if self.reference else self.effort
 
     @property
     def is_little(self) -> bool:
@@ -52,10 +57,10 @@ class Written:
             return True
         return not _is_filler(call for e in exchanges for call in reference.calls(self.exercise, e))
 
-    def most_growth(self, findings: Sequence[Finding]) -> int:
-        """How many operations a repair may add and still be that of a slip, and not the main idea.
-        Negative if none would be.
-        """
+    def room(self, findings: Sequence[Finding]) -> Room:
+        return Room(self._most_growth(findings), self.idea)
+
+    def _most_growth(self, findings: Sequence[Finding]) -> int:
         if not self.effort and self.expected_effort:
             return -1
         returned = any(e.reply.data for finding in findings for e in finding.exchanges)

@@ -17,6 +17,7 @@ from headwork.sandbox.messages import WHOLE, Code, StandIns, Try
 from headwork.sandbox.runners import Runner
 from headwork.slips import typos
 from headwork.slips.edits import Kind
+from headwork.slips.effort import Room
 from headwork.slips.units import needed_by, plain_text, units_of
 from headwork.slips.view import View
 
@@ -99,17 +100,17 @@ class Finder:
 
     def _searched(self, failure: Failure) -> tuple[Slip, ...]:
         written, findings = failure.written, failure.findings
-        most_growth = written.most_growth(findings)
+        room = written.room(findings)
         if (
             not written.units
-            or most_growth < 0
+            or room.growth < 0
             or any(u.statement.stub for u in written.units[:1] if not u.owner)
         ):
             return ()
         program = failure.program
         # All that the outcome depends on, so that it never matters who was graded first.
         key = (
-            *(written.exercise, failure.stand_ins, failure.examiner.seed, most_growth),
+            *(written.exercise, failure.stand_ins, failure.examiner.seed, room.growth),
             (
                 tuple(failure.hints),
                 tuple(program.helpers),
@@ -119,7 +120,7 @@ class Finder:
             tuple((f.status, f.bounds, *map(_outline, f.exchanges)) for f in findings),
         )
         if (repairs := self._remembered.get(key)) is None:
-            repairs = _search(failure, program, most_growth)
+            repairs = _search(failure, program, room)
             if not failure.stop() and len(self._remembered) < MAX_REMEMBERED:
                 self._remembered[key] = repairs
         slips: dict[object, Slip] = {}
@@ -130,7 +131,7 @@ class Finder:
         return tuple(slips.values())
 
 
-def _search(failure: Failure, program: Program, most_growth: int) -> list[Repair]:
+def _search(failure: Failure, program: Program, room: Room) -> list[Repair]:
     written, name = failure.written, failure.written.exercise
     others = units_of(program, failure.stand_ins.names if failure.stand_ins else ())
     units = [*written.units, *(unit for unit in others if unit not in written.units)]
@@ -140,9 +141,8 @@ def _search(failure: Failure, program: Program, most_growth: int) -> list[Repair
     with contextlib.closing(failure.start(program, True)) as runner:
         sieve = Sieve(runner, failure.examiner, shared, failure.stop)
         found = Search(
-            units, len(written.units), failure.findings, sieve, failure,
-            most_growth=most_growth, hints=failure.hints,
-        ).run()  # fmt: skip
+            units, len(written.units), failure.findings, sieve, failure, room, failure.hints
+        ).run()
     _log.debug("%s: %d repairs after %d of work.", name, len(found), sieve.work)
     return found
 

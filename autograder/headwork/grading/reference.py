@@ -1,6 +1,7 @@
 """What the reference solution is like on the inside. This runs in the trusted process alone."""
 
 import functools
+from collections import Counter
 from collections.abc import Sequence
 
 from headwork.course import Assignment
@@ -26,8 +27,8 @@ class Reference:
         self.watched = functools.lru_cache(maxsize=64)(self._watched)
         self._calls = functools.lru_cache(maxsize=256)(self._calls_of)
 
-    def effort(self, exercise: str) -> int:
-        return operations(unit.text for unit in self.units(exercise)).total()
+    def operations(self, exercise: str) -> Counter[str]:
+        return operations(unit.text for unit in self.units(exercise))
 
     def calls(self, exercise: str, exchange: Exchange) -> tuple[Call, ...]:
         return self._calls(exercise, exchange.probe)

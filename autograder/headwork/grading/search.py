@@ -12,7 +12,7 @@ from headwork.sandbox.messages import Code
 from headwork.sandbox.variants import NOTE, Attempt
 from headwork.slips.aim import Evidence
 from headwork.slips.edits import Kind
-from headwork.slips.effort import is_small
+from headwork.slips.effort import Room
 from headwork.slips.ranking import Candidate, Ranking, worked_out
 from headwork.slips.units import Unit
 from headwork.slips.view import View
@@ -72,13 +72,12 @@ class Search:
         findings: Sequence[Finding],
         sieve: Sieve,
         tests: Tests,
-        *,
-        most_growth: int,
+        room: Room,
         hints: Collection[str] = (),
     ) -> None:
         """The first ``editable`` units may be edited."""
         self._units, self._editable, self._sieve, self._tests = units, editable, sieve, tests
-        self._most_growth, self._hints = most_growth, hints
+        self._room, self._hints = room, hints
         screens = [tests.screen(finding) for finding in findings if finding.exchanges]
         self._screens = sorted((each for each in screens if each.exchanges), key=_smallest_first)
         self._proofs = 0
@@ -242,9 +241,7 @@ class Search:
         return []
 
     def _is_small(self, units: list[Unit], level: _Level) -> bool:
-        return is_small(
-            self._key(self._units), self._key(units), self._most_growth, bool(level.first)
-        )
+        return self._room.holds(self._key(self._units), self._key(units), bool(level.first))
 
     def _first_to_fail(self, units: list[Unit], passed: Screen | None = None) -> Screen | None:
         """Other tests sift too, those that have caught an edit first. Only a proof decides."""

@@ -46,6 +46,7 @@ class Intercepted:
 
     def __exit__(self, *_: object) -> None:
         self._undo.close()
+        vars(self).pop(self._subject, None)  # a cycle would keep the results in memory
 
     def _wrap_methods(self, owner: type) -> None:
         for name, method in list(vars(owner).items()):

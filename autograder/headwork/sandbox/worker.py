@@ -7,13 +7,12 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import torch
 from msgspec import msgpack
 
 from headwork.sandbox import wire
-from headwork.sandbox.calls import Calls
 from headwork.sandbox.confine import confine
 from headwork.sandbox.host import Host
 from headwork.sandbox.messages import (
@@ -29,7 +28,6 @@ from headwork.sandbox.messages import (
     receive,
     send,
 )
-from headwork.sandbox.probes import pack
 
 _REQUESTS = msgpack.Decoder(Request)
 
@@ -41,19 +39,7 @@ def warm_up(modules: Sequence[str]) -> None:
     for module in modules:
         with contextlib.suppress(ImportError):
             importlib.import_module(module)
-    for _ in range(10):  # Python rewrites code that runs often, and a child would copy its pages
-        Calls(torch.nn, "Linear").during(pack(_common_steps))
-
-
-def _common_steps(nn: Any) -> bytes:
-    """Torch sets each operation up on its first use, which every child would otherwise repeat."""
-    layer, x = nn.Linear(8, 8), torch.randn(2, 3, 8, generator=torch.Generator())
-    layer.load_state_dict({name: each.clone() for name, each in layer.state_dict().items()})
-    heads = layer(x).view(2, 3, 2, 4).transpose(1, 2)
-    mask = (torch.arange(3)[:, None] % 2 != torch.zeros(3, dtype=torch.long)).unsqueeze(0)
-    scores = (heads @ heads.mT / 2).masked_fill(~mask, 0.0).softmax(-1)
-    more = torch.where(mask, scores.sin() * 2, scores.cos() - scores.exp() ** 2).reshape(2, -1)
-    return wire.encode([more.double().sum(-1), (more == 0).all(), torch.stack([x, x]).contiguous()])
+    wire.encode(torch.ones(2, 2).matmul(torch.ones(2, 2)).softmax(-1))
 
 
 def serve(requests_fd: int, replies_fd: int) -> NoReturn:

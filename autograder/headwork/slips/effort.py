@@ -4,6 +4,7 @@ import ast
 import functools
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from headwork.slips.units import parsed
 from headwork.slips.view import callee_of
@@ -37,11 +38,23 @@ def _operations_in(text: str) -> Counter[str]:
     return +found
 
 
-def is_small(before: Iterable[str], after: Iterable[str], most_growth: int, pair: bool) -> bool:
-    """Whether the repaired code is still the student's. An operation that an edit only exchanges
-    was there already. Two edits together could rebuild a short function, so they may add less.
-    """
-    old, new = operations(before), operations(after)
-    added, removed, kept = (new - old).total(), (old - new).total(), (old & new).total()
-    limit = min(most_growth, max(kept - 1, 0)) if pair else most_growth
-    return added - min(removed, 1 + pair) <= limit and removed <= kept + 2
+@dataclass(frozen=True)
+class Room:
+    """How far a repair may go, and still be that of a slip."""
+
+    growth: int  # operations that it may add; negative if no repair would do
+    idea: Counter[str]  # the reference's operations, of which it may bring half
+
+    def holds(self, before: Iterable[str], after: Iterable[str], pair: bool) -> bool:
+        """An operation that an edit only exchanges was there already. Two edits together could
+        rebuild a short function, so they may add less.
+        """
+        old, new = operations(before), operations(after)
+        added, removed, kept = new - old, (old - new).total(), (old & new).total()
+        exchanged = min(removed, 1 + pair)
+        limit = min(self.growth, max(kept - 1, 0)) if pair else self.growth
+        return (
+            added.total() - exchanged <= limit
+            and (added & self.idea).total() - exchanged <= self.idea.total() / 2
+            and removed <= kept + 2
+        )

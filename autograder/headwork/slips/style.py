@@ -4,7 +4,6 @@ A forgotten step can often be put back on several lines. Their own names and hab
 """
 
 import ast
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -34,7 +33,7 @@ class Style:
         )
         # Somebody who does one thing on each line did not mean to do two on this one.
         counts = sorted(view.busy(each) for view in own for each in view.statements[1:])
-        self._busiest = max(counts[len(counts) * 4 // 5], 1) if len(counts) > 5 else math.inf
+        self._sparse = len(counts) > 5 and counts[len(counts) * 3 // 4] <= 1
 
     def of(self, view: View, edit: Edit) -> float:
         """What to add to the edit's cost."""
@@ -47,7 +46,7 @@ class Style:
         after = (view.text[start : edit.start] + edit.text + view.text[edit.end : end]).split("\n")
         old, new = _shape(view, before), _shape(view, after[0])
         cost = -1.5 * (self._shapes[new] > 0 and new != old)
-        cost += 0.8 * (view.busy(statement) >= self._busiest)
+        cost += 0.8 * (self._sparse and view.busy(statement) > 0)
         if isinstance(statement, ast.Assign):
             step = set(tokens(edit.text)) - set(tokens(view.source(edit.node)))
             name = view.source(statement.targets[0]).lower()
@@ -56,7 +55,7 @@ class Style:
             elif edit.node is statement.value and _promises(name, {callee_of(edit.node)}):
                 cost += 1.0  # the name fits the value as it is
             elif _SIZE.fullmatch(view.source(statement.value)):
-                cost += 1.5  # it only gives a size a name
+                cost += 2.5  # it only gives a size a name
         return max(cost, -MOST_IN_STYLE)
 
 
