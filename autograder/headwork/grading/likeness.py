@@ -22,7 +22,7 @@ from headwork.sandbox.messages import Ending
 MAX_KEPT = 2**16  # bytes of an output; of a larger one, only the digest is kept
 MAX_FINDINGS = 4096  # whose likenesses are remembered
 VARIED = 8  # different numbers, on which two faults do not agree by chance
-SHARE_OF_VARIED, SHARE_OF_PLAIN = 0.25, 0.9  # of the wrong numbers, to count as mostly the same
+SHARE_OF_VARIED, SHARE_OF_PLAIN = 0.25, 0.75  # of the wrong numbers, to count as mostly the same
 
 
 class Likeness(enum.Enum):

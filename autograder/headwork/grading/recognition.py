@@ -79,14 +79,8 @@ class Recognition:
     def _holds(self, symptom: Symptom) -> bool:
         """One input can match by chance, and a crash can have many causes."""
         seen = [self.likeness(symptom, finding) for finding in self._failed]
-        telling = [each for each in seen if each in (*ALIKE, Likeness.OTHER_OUTPUT)][:ENOUGH_TESTS]
-        against = telling.count(Likeness.OTHER_OUTPUT)
-        support = len(telling) - against - telling.count(Likeness.MOSTLY_SAME) / 2
-        if against and support < 2:
-            return False
         counts = Counter(self.likeness(symptom, finding) for finding in self._findings)
-        # In another style, the same mistake may happen to pass a test of some corner.
-        if 2 * counts[Likeness.STUDENT_IS_RIGHT] > sum(counts[each] for each in ALIKE):
+        if _outvoted(seen, counts):
             return False
         outputs = {
             finding.exchanges[-1].probe
@@ -126,6 +120,22 @@ class Recognition:
 def redrawn_for(examiner: Examiner, symptom: Symptom, cases: Sequence[Case]) -> list[Case]:
     failing = (case for case in cases if failure_of(examiner, symptom, case))
     return list(itertools.islice(failing, REDRAWN_TESTS))
+
+
+def _outvoted(failed: Sequence[Likeness], counts: Counter[Likeness]) -> bool:
+    """In another style a mistake may pass, or fail otherwise, in some corner, but not in many."""
+    plainest = [each for each in failed if each in (*ALIKE, Likeness.OTHER_OUTPUT)][:ENOUGH_TESTS]
+    against = plainest.count(Likeness.OTHER_OUTPUT)
+    support = len(plainest) - against - plainest.count(Likeness.MOSTLY_SAME) / 2
+    alike = sum(counts[each] for each in ALIKE)
+    right, other = counts[Likeness.STUDENT_IS_RIGHT], counts[Likeness.OTHER_OUTPUT]
+    never_exact = alike == counts[Likeness.MOSTLY_SAME]
+    return (
+        (against > 0 and support < 2)
+        or 2 * right > alike
+        or other > 2 * alike
+        or (never_exact and right > 0 and other > 0)
+    )
 
 
 def _balance(seen: Sequence[Likeness]) -> int:
