@@ -164,6 +164,8 @@ def next_step(exercise: ExerciseResult) -> tuple[str, str]:
     if exercise.slips:
         lines = " and ".join(dict.fromkeys(_lines_named(exercise)))
         start = f"Work a small case by hand, and follow it through {lines}."
+        if exercise.status is Status.CRASHED:
+            start = f"Read the error above, and then {lines}."
     elif exercise.status in _LIMITS:
         start = "Look for a loop that never ends, or a value that grows too large."
     else:

@@ -53,8 +53,10 @@ class Room:
         added, removed, kept = new - old, (old - new).total(), (old & new).total()
         exchanged = min(removed, 1 + pair)
         limit = min(self.growth, max(kept - 1, 0)) if pair else self.growth
+        # One function for another is a slip, unless the rest had to be changed to suit it.
+        brought = (added & self.idea).total() - (exchanged if not pair or not kept else 0)
         return (
             added.total() - exchanged <= limit
-            and (added & self.idea).total() - exchanged <= self.idea.total() / 2
+            and brought <= self.idea.total() / 2
             and removed <= kept + 2
         )
