@@ -96,7 +96,8 @@ def finding_ends(rows, eos_id, start):
 
 @telltale("wordpiece")
 def two_ways_to_cut(draw):
-    vocab = {"un", "und", "##deed", "##e", "##d", "sp", "spi", "##ider", "##er"}
+    """A search from the right also finds the fewest pieces, but cuts "under" elsewhere."""
+    vocab = {"un", "und", "##deed", "##e", "##d", "sp", "spi", "##ider", "##er", "##der"}
     return splitting_each(["undeed", "spider", "under", "spid", "undo"], vocab)
 
 

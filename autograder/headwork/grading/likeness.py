@@ -117,7 +117,7 @@ def _mostly_same(own: Any, wrong: Any, right: Any, tolerance: Tolerance) -> bool
     shapes = [[tensor.shape for tensor in each] for each in tensors]
     if not shapes[0] == shapes[1] == shapes[2]:
         return False
-    verdicts = (_alike(*three, tolerance) for three in zip(*tensors, strict=True))
+    verdicts = map(functools.partial(_alike, tolerance=tolerance), *tensors)
     telling = (verdict for verdict in verdicts if verdict is not None)
     return next(telling, False) and all(telling)
 
