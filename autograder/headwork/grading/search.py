@@ -18,14 +18,14 @@ from headwork.slips.units import Unit
 from headwork.slips.view import View
 
 # The work for single edits, then how many promising ones get a second edit, and the work for each.
-ROUNDS = ((120_000, 1, 120_000), (330_000, 2, 120_000), (700_000, 2, 150_000))
+ROUNDS = ((120_000, 1, 120_000), (330_000, 2, 160_000), (700_000, 4, 160_000))
 MAX_COST, MAX_SECOND_COST = 9.5, 6.5
 RANKING_WORK, WRITING_WORK = 60, 100  # for each character of the code, and for each edit
 PROOF_WORK, CHECKING_WORK = 100_000, 8_000
 ONE_IS_BETTER = 200_000  # more work for single edits, once a pair is found
 # On a tiny input, this many steps are a loop that never ends. A proof would take seconds to say so.
 PATIENT_STEPS, TINY = 100 * STEPS, 3000
-BATCH, MAX_RIVALS = 32, 48
+BATCH, MAX_LEADS = 32, 12
 CHEAP = 2500  # the work of a test that is good enough to sift with
 
 
@@ -190,7 +190,7 @@ class Search:
                         others = [each for each, _ in (*sent[place + 1 :], *level.unsent)]
                         return self._repairs(level, self._likeliest(level, candidate, others))
                     promise, against = (0 if killer.finding.passed else 4), killer
-                if promise > 0.3 and not level.first and _is_light(against):
+                if promise > 0.3 and not level.first and (attempt.outputs or not nearness_before):
                     level.leads.append((candidate.cost - promise, candidate, against))
                 if sieve.work > until + 3 * PROOF_WORK:
                     return []
@@ -206,7 +206,7 @@ class Search:
 
     def _likeliest(self, level: _Level, found: Candidate, unsent: list[Candidate]) -> Candidate:
         """Of the edits that repair the program, the one that undoes the most natural slip."""
-        rivals, sieve = level.ranking.rivals(found, unsent)[:MAX_RIVALS], self._sieve
+        rivals, sieve = level.ranking.rivals(found, unsent), self._sieve
         with contextlib.suppress(Exhausted):
             until = sieve.work + PROOF_WORK
             while rivals and sieve.work < until:
@@ -223,22 +223,35 @@ class Search:
 
     def _pairs(self, level: _Level, count: int, work: int) -> list[Repair]:
         """Build on the edits that helped without being enough."""
-        level.leads.sort(key=lambda lead: lead[0])
-        for _ in range(count):
-            if not level.leads:
-                break
-            _, lead, screen = level.leads.pop(0)
+        for units, lead, screen, before in itertools.islice(self._sound_leads(level), count):
             # Its neighbours at the same place have most likely done the same.
+            place = lead.view.statement_of(lead.edit.node)
             level.leads = [
-                (c + 1.5 * (o.edit.node is lead.edit.node), o, s) for c, o, s in level.leads
+                (cost + 1.5 * (other.view.statement_of(other.edit.node) is place), other, against)
+                for cost, other, against in level.leads
             ]
-            level.leads.sort(key=lambda lead: lead[0])
-            units = _applied(level.units, lead)
-            before = self._measure(screen, units)
-            second = before.work < work // 10 and self._level(units, screen, before, lead)
+            second = self._level(units, screen, before, lead)
             if second and (found := self._sift(second, work)):
                 return found
         return []
+
+    def _sound_leads(
+        self, level: _Level
+    ) -> Iterator[tuple[list[Unit], Candidate, Screen, Attempt]]:
+        """Those that break no test which passed, each with a cheap test that it still fails."""
+        light = [screen for screen in self._screens if _is_light(screen)]
+        passing = [screen for screen in light if screen.finding.passed][:4]
+        failing = [screen for screen in light if not screen.finding.passed][:6]
+        for _ in range(min(len(level.leads), MAX_LEADS)):
+            level.leads.sort(key=lambda lead: lead[0])
+            _, lead, against = level.leads.pop(0)
+            units = _applied(level.units, lead)
+            if all(self._sieve.judge(each, self._measure(each, units)) == 1 for each in passing):
+                for screen in [against] * _is_light(against) + failing:
+                    before = self._measure(screen, units)
+                    if before.work < 5 * CHEAP and self._sieve.judge(screen, before) < 1:
+                        yield units, lead, screen, before
+                        break
 
     def _is_small(self, units: list[Unit], level: _Level) -> bool:
         return self._room.holds(self._key(self._units), self._key(units), bool(level.first))

@@ -26,8 +26,8 @@ from headwork.slips.vocabulary import Vocabulary
 from headwork.trace import Watched
 
 MAX_CODE = 12_000  # characters in all the functions together
-MAX_EDITS = 60_000
-AIM_IN_A_TIE, MARGIN = 0.3, 0.2
+MAX_EDITS, MAX_RIVALS = 60_000, 32
+AIM_IN_A_TIE, STEP_IN_A_TIE, MARGIN = 0.3, 0.6, 0.2
 _ASSIGNMENT = re.compile(r"^(\w+ = |return )(.+)$")
 # Steps that change only a result's form, and steps that change only its values.
 _FORM = {"item", "tolist", "squeeze", "unsqueeze", "flatten", "contiguous", "to", "float", "long"}
@@ -45,6 +45,12 @@ class Candidate(NamedTuple):
     @property
     def text(self) -> str:
         return self.view.text[: self.edit.start] + self.edit.text + self.view.text[self.edit.end :]
+
+    @property
+    def brings(self) -> set[str]:
+        """The words and signs that it adds."""
+        before = self.view.text[self.edit.start : self.edit.end]
+        return set(tokens(self.edit.text)) - set(tokens(before))
 
     def noting(self, function: str) -> str:
         """Its text, with the value of the edited statement passed through a function."""
@@ -105,28 +111,30 @@ class Ranking:
     def rivals(self, found: Candidate, unsent: Iterable[Candidate]) -> list[Candidate]:
         """The untried edits of other statements that would undo a likelier slip than this one.
 
-        The aim says what to try first. It cannot choose between repairs that both work.
+        The aim and the reference say what to try first, but little about two repairs that work.
         """
         style, place = Style(self._own), found.view.statement_of(found.edit.node)
 
-        def plain(cost: float, number: int, edit: Edit | Later) -> float:
-            return cost - (1 - AIM_IN_A_TIE) * self._aims[number].at(edit)
+        def plain(cost: float, edit: Edit | Later) -> float:
+            return edit.cost + AIM_IN_A_TIE * (cost - edit.cost) + STEP_IN_A_TIE * edit.wraps
 
         def likelihood(each: Candidate) -> float:
-            return plain(each.cost, each.unit, each.edit) + style.of(each.view, each.edit)
+            return plain(each.cost, each.edit) + style.of(each.view, each.edit)
 
         bound, rivals = likelihood(found) - MARGIN, list(unsent)
         while self._queue and next(self._order) < MAX_EDITS:
             cost, _, number, edit = self._queue.pop()
             elsewhere = self._own[number].statement_of(edit.node) is not place
-            if elsewhere and plain(cost, number, edit) < bound + MOST_IN_STYLE * edit.wraps:
+            if elsewhere and plain(cost, edit) < bound + MOST_IN_STYLE * edit.wraps:
                 if isinstance(edit, Later):
                     self._add(number, edit.edits())
                 else:
                     rivals.append(Candidate(cost, number, edit, self._own[number]))
         ranked = sorted((likelihood(each), n) for n, each in enumerate(rivals))
-        better = (rivals[n] for cost, n in ranked if cost < bound)
-        return [each for each in better if each.view.statement_of(each.edit.node) is not place]
+        better = [rivals[n] for cost, n in ranked if cost < bound]
+        better = [each for each in better if each.view.statement_of(each.edit.node) is not place]
+        same_step = [each for each in better if each.brings >= found.brings][:MAX_RIVALS]
+        return [each for n, each in enumerate(better) if n < MAX_RIVALS or each in same_step]
 
     def _add(self, number: int, edits: Iterable[Edit | Later]) -> None:
         for edit in edits:

@@ -46,7 +46,9 @@ class Style:
         after = (view.text[start : edit.start] + edit.text + view.text[edit.end : end]).split("\n")
         old, new = _shape(view, before), _shape(view, after[0])
         cost = -1.5 * (self._shapes[new] > 0 and new != old)
-        cost += 0.8 * (self._sparse and view.busy(statement) > 0)
+        cost += 0.8 * (
+            self._sparse and view.busy(statement) > 0 and isinstance(edit.node, ast.Name)
+        )
         if isinstance(statement, ast.Assign):
             step = set(tokens(edit.text)) - set(tokens(view.source(edit.node)))
             name = view.source(statement.targets[0]).lower()
