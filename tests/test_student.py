@@ -84,7 +84,7 @@ def test_the_release_holds_no_secret(folder):
         "audit",
     }
     everything = b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
-    for secret in (b".tril()", b"masked_fill(~mask", b"test_extreme_scores", b"BEGIN SOLUTION"):
+    for secret in (b".tril()", b"masked_fill(~mask", b"test_a_tiny_weight", b"BEGIN SOLUTION"):
         assert secret not in everything
 
 

@@ -190,3 +190,8 @@ def without_velocities(events):
 @telltale("allowed_events")
 def a_key_just_struck(draw):
     return without_velocities([loudness(20), on(60), shift(25), on(64), on(67)])
+
+
+@telltale("allowed_events")
+def two_keys_down(draw):
+    return without_velocities([loudness(20), on(60), on(64), shift(25)])
