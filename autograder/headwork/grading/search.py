@@ -121,7 +121,7 @@ class Search:
         returned = all(exchange.reply.data for exchange in screen.exchanges)
         screen.steps = 100 * STEPS if returned else 2 * STEPS
         [attempt] = self._sieve.attempts(screen, code_of(units), [(0, units[0].text)])
-        screen.steps = STEPS + (4 * attempt.steps if attempt.outputs else STEPS)
+        _limit_steps(screen, attempt)
         return attempt
 
     def _level(
@@ -167,6 +167,7 @@ class Search:
 
     def _sift(self, level: _Level, work: int) -> list[Repair]:
         sieve, until, code = self._sieve, self._sieve.work + work, code_of(level.units)
+        _limit_steps(level.screen, level.before)
         nearness_before = sieve.judge(level.screen, level.before)
         while sieve.work < until:
             if not level.unsent or not level.gate:
@@ -314,6 +315,10 @@ class Search:
             (at, edit.kind, edit.missing or (inside and one.missing)),
         ]
         return sorted(Repair(first.unit, *each) for each in repairs)
+
+
+def _limit_steps(screen: Screen, unedited: Attempt) -> None:
+    screen.steps = STEPS + (4 * unedited.steps if unedited.outputs else STEPS)
 
 
 def _smallest_first(screen: Screen) -> tuple[bool, bool, bool, int]:
