@@ -15,9 +15,10 @@ import torch
 REFERENCE = "headwork_reference"
 
 
-def reference_module(source: str) -> ModuleType:
+def reference_module(source: str, names: dict[str, Any] | None = None) -> ModuleType:
     """Run trusted source as a module that cannot be imported, and that ``pack`` will not send."""
     module = ModuleType(REFERENCE)
+    vars(module).update(names or {})
     exec(compile(source, "<reference>", "exec", dont_inherit=True), vars(module))
     return module
 

@@ -1,0 +1,1 @@
+"""Drafting an assignment from an ordinary Python file: its stubs, its manifest and its tests."""

@@ -1,0 +1,144 @@
+"""Making up plain data: numbers, strings and containers, from an example or from a type."""
+
+import collections.abc
+import random
+import re
+import typing
+from collections.abc import Iterator
+from typing import Any
+
+from headwork.draft.signatures import MISSING, Parameter
+
+WORDS = ["the", "cat", "sat", "on", "mat", "a", "hat"]
+_FLOATS = {  # by name: a first value and a second, both large enough that a wrong use shows
+    r"(.*_)?eps(ilon)?": (0.1, 0.5),
+    r"(.*_)?min_.*|.*_min": (0.02, 0.05),
+    r"(.*_)?(lr|learning_rate)(_.*)?": (0.1, 0.3),
+    r"(.*_)?(theta|base)": (100.0, 30.0),
+    r"beta_?2|b2": (0.7, 0.9),
+    r"temp(erature)?|tau": (0.6, 1.7),
+    r"(top_)?p": (0.7, 0.4),
+    r"max_norm|.*clip.*": (1.5, 40.0),
+}
+_INTS = {r".*(total|max).*|.*(steps|iters)": (12, 20), r"(new|next)_.*": (256, 99)}
+_INTS = {r"warm.*": (4, 6), r"(pad|padding|ignore)_.*": (0, 1), **_INTS}
+_TYPES = {  # of a parameter that has neither an annotation nor an example
+    r"(.*_)?(text|s|string|sentence|word|line|prefix|suffix)": [str],
+    r"(.*_)?(texts|words|sentences|docs|corpus|lines)": [list[str], str],
+    r"tokens": [list[str], list[int]],
+    r"(.*_)?(ids|seq|sequence|xs|items|values|numbers)": [list[int]],
+    r"sequences|seqs|batch": [list[list[int]]],
+    r"pair": [tuple[int, int], tuple[str, str]],
+    r"vocab|stoi|itos": [dict[str, int], dict[int, str], list[str]],
+    r"betas": [tuple[float, float]],
+    "|".join([*_FLOATS, r"alpha|beta\d?|b1|gamma|momentum|wd|.*(decay|rate|smoothing|drop.*)"]): [
+        float
+    ],
+    r"[knt]|top_k|(n|num|max|min|warmup|total)_.*|.*(step|steps|size|_id|_idx|_index|len|length)": [
+        int
+    ],
+    r"(is|use)_.*|causal|training|normali[sz]e": [bool],
+}
+_ANYTHING = [list[int], int, str, list[str], float, list[list[int]]]
+
+
+def is_data(value: Any) -> bool:
+    if isinstance(value, dict):
+        return is_data(list(value.items()))
+    if isinstance(value, list | tuple | set):
+        return all(map(is_data, value))
+    return value is None or type(value) in (bool, int, float, str, bytes)
+
+
+def written(value: Any) -> str:
+    """Python for plain data, with the quotes that the rest of the test has."""
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{written(k)}: {written(v)}' for k, v in value.items())}}}"
+    if isinstance(value, list | tuple | set):
+        items = ", ".join(sorted(map(written, value)) if type(value) is set else map(written, value))
+        if isinstance(value, tuple):
+            return f"({items}{',' * (len(value) == 1)})"
+        return f"[{items}]" if isinstance(value, list) else f"{{{items}}}" if items else "set()"
+    text = repr(value)
+    if isinstance(value, float) and text.lstrip("-").isalpha():
+        return f'float("{text}")'
+    return text.replace("'", '"') if text.count("'") == 2 and '"' not in text else text
+
+
+def types_of(parameter: Parameter, guess: bool = True) -> list[Any]:
+    """What it may be, the likeliest first. Without ``guess``, only what something points to."""
+    if parameter.annotation not in (MISSING, Any):
+        return [parameter.annotation]
+    if parameter.default not in (MISSING, None):
+        return [type(parameter.default)]
+    named = [kinds for name, kinds in _TYPES.items() if re.fullmatch(name, parameter.name)]
+    return named[0] if named else _ANYTHING * guess
+
+
+def numbers_for(name: str, kind: type) -> tuple[Any, ...]:
+    table, usual = (_FLOATS, (0.6, 0.3)) if kind is float else (_INTS, (3, 2))
+    return next((values for each, values in table.items() if re.fullmatch(each, name)), usual)
+
+
+def made_up(kind: Any, name: str, rng: random.Random) -> Iterator[Any]:
+    """Values of a type. Few distinct parts recur in all, so that one argument occurs in another."""
+    origin, parts = typing.get_origin(kind) or kind, typing.get_args(kind)
+    if origin is typing.Literal:
+        yield from parts
+    elif origin is bool:
+        yield from (True, False)
+    elif origin in (int, float):
+        yield from numbers_for(name, origin)
+    elif origin is tuple and name == "betas":
+        yield 0.6, 0.8
+    elif origin in (dict, collections.abc.Mapping) and parts in ((str, int), (int, str), ()):
+        for keys in (["<unk>", *WORDS[:-1]], WORDS, sorted(set(" ".join(WORDS)))):
+            table = dict(enumerate(keys))
+            yield table if parts == (int, str) else {word: n for n, word in table.items()}
+    elif origin in (list, tuple, collections.abc.Sequence) and not parts:
+        for part in (int, str):
+            yield origin(_part(list[part], rng)) if origin is tuple else _part(list[part], rng)  # type: ignore[valid-type]
+    else:
+        if origin is list and parts == (str,) and not re.search("token|word|vocab", name):
+            yield [_part(str, rng, top=True) for _ in range(3)]
+        if (value := _part(kind, rng, top=True)) is not None:
+            yield value
+
+
+def _part(kind: Any, rng: random.Random, top: bool = False) -> Any:
+    origin, parts = typing.get_origin(kind) or kind, typing.get_args(kind)
+    if origin in (str, bytes):
+        text = " ".join(rng.choices(WORDS, k=7 if top else 1))
+        return text if origin is str else text.encode()
+    if origin in (int, float, bool):
+        return {int: rng.randint(1, 3), float: rng.randint(1, 40) / 10, bool: rng.random() < 0.5}[
+            origin
+        ]
+    if origin is tuple and parts and ... not in parts:
+        return tuple(_part(part, rng) for part in parts)
+    if origin in (dict, collections.abc.Mapping, collections.Counter) and parts:
+        return {_part(parts[0], rng): _part((*parts, int)[1], rng) for _ in range(4)}
+    if isinstance(origin, type) and issubclass(origin, collections.abc.Iterable) and parts:
+        count = 8 if top and not typing.get_args(parts[0]) else rng.randint(2, 4)
+        items = [_part(parts[0], rng) for _ in range(count)]
+        return origin(items) if origin in (tuple, set) else items
+    return None
+
+
+def resampled(value: Any, rng: random.Random, length: int) -> Any:
+    """Another value from the same parts. A sequence gets this length; a table stays as it is."""
+    if isinstance(value, str):
+        words = value.split(" ")
+        whole = len(words) > 1 and all(words)
+        return (" " * whole).join(rng.choices(words if whole else value or " ", k=length))
+    if isinstance(value, bytes):
+        return bytes(rng.choices(value or b" ", k=length))
+    if isinstance(value, list) and value:
+        if all(isinstance(item, list) or " " in str(item) for item in value):
+            if isinstance(value[0], list | str):
+                ragged = len(set(map(len, value))) > 1
+                pool = " ".join(value) if isinstance(value[0], str) else sum(value, [])  # noqa: RUF017
+                sizes = [rng.randint(1, 5) if ragged else len(value[0]) for _ in range(3)]
+                return [resampled(pool, rng, size) for size in sizes]
+        return rng.choices(value, k=length)
+    return value
