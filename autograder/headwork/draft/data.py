@@ -7,6 +7,8 @@ import typing
 from collections.abc import Iterator
 from typing import Any
 
+from torch import nn
+
 from headwork.draft.signatures import MISSING, Parameter
 
 WORDS = ["the", "cat", "sat", "on", "mat", "a", "hat"]
@@ -20,8 +22,7 @@ _FLOATS = {  # by name: a first value and a second, both large enough that a wro
     r"(top_)?p": (0.7, 0.4),
     r"max_norm|.*clip.*": (1.5, 40.0),
 }
-_INTS = {r".*(total|max).*|.*(steps|iters)": (12, 20), r"(new|next)_.*": (256, 99)}
-_INTS = {r"warm.*": (4, 6), r"(pad|padding|ignore)_.*": (0, 1), **_INTS}
+_OTHER_FLOATS = (0.6, 0.35, 0.8, 0.45, 0.25, 0.55, 0.15)
 _TYPES = {  # of a parameter that has neither an annotation nor an example
     r"(.*_)?(text|s|string|sentence|word|line|prefix|suffix)": [str],
     r"(.*_)?(texts|words|sentences|docs|corpus|lines)": [list[str], str],
@@ -31,15 +32,13 @@ _TYPES = {  # of a parameter that has neither an annotation nor an example
     r"pair": [tuple[int, int], tuple[str, str]],
     r"vocab|stoi|itos": [dict[str, int], dict[int, str], list[str]],
     r"betas": [tuple[float, float]],
-    "|".join([*_FLOATS, r"alpha|beta\d?|b1|gamma|momentum|wd|.*(decay|rate|smoothing|drop.*)"]): [
-        float
-    ],
-    r"[knt]|top_k|(n|num|max|min|warmup|total)_.*|.*(step|steps|size|_id|_idx|_index|len|length)": [
-        int
-    ],
+    r"(.*_)?(params|parameters)": [list[nn.Parameter]],
+    "|".join([*_FLOATS, r"alpha|beta\d?|b1|momentum|wd|.*(decay|rate|smoothing|drop.*)"]): [float],
+    r"[knt]|it|epoch|top_k|(n|num|max|d)_.*|warmup.*|.*(steps?|iters|size|dim|heads)": [int],
+    r".*(_id|_idx|_index|len|length)|axis": [int],
     r"(is|use)_.*|causal|training|normali[sz]e": [bool],
 }
-_ANYTHING = [list[int], int, str, list[str], float, list[list[int]]]
+ANYTHING = [list[int], int, str, list[str], float, list[list[int]]]
 
 
 def is_data(value: Any) -> bool:
@@ -65,30 +64,31 @@ def written(value: Any) -> str:
     return text.replace("'", '"') if text.count("'") == 2 and '"' not in text else text
 
 
-def types_of(parameter: Parameter, guess: bool = True) -> list[Any]:
-    """What it may be, the likeliest first. Without ``guess``, only what something points to."""
+def types_of(parameter: Parameter) -> list[Any]:
+    """What the file, or else the name, says that it may be. The likeliest comes first."""
     if parameter.annotation not in (MISSING, Any):
         return [parameter.annotation]
-    if parameter.default not in (MISSING, None):
+    if parameter.default is not MISSING and parameter.default is not None:
         return [type(parameter.default)]
+    if type(parameter.example) in (int, float, bool):
+        return [type(parameter.example)]
     named = [kinds for name, kinds in _TYPES.items() if re.fullmatch(name, parameter.name)]
-    return named[0] if named else _ANYTHING * guess
+    return named[0] if named else []
 
 
-def numbers_for(name: str, kind: type) -> tuple[Any, ...]:
-    table, usual = (_FLOATS, (0.6, 0.3)) if kind is float else (_INTS, (3, 2))
-    return next((values for each, values in table.items() if re.fullmatch(each, name)), usual)
+def floats_for(name: str, place: int) -> tuple[float, ...]:
+    """Parameters at different places get different numbers, so that a mix-up shows."""
+    others = tuple(_OTHER_FLOATS[(place + n) % len(_OTHER_FLOATS)] for n in range(2))
+    return next((values for each, values in _FLOATS.items() if re.fullmatch(each, name)), others)
 
 
 def made_up(kind: Any, name: str, rng: random.Random) -> Iterator[Any]:
-    """Values of a type. Few distinct parts recur in all, so that one argument occurs in another."""
+    """Values of a type. The same few parts recur in all, so one argument occurs in another."""
     origin, parts = typing.get_origin(kind) or kind, typing.get_args(kind)
     if origin is typing.Literal:
         yield from parts
     elif origin is bool:
         yield from (True, False)
-    elif origin in (int, float):
-        yield from numbers_for(name, origin)
     elif origin is tuple and name == "betas":
         yield 0.6, 0.8
     elif origin in (dict, collections.abc.Mapping) and parts in ((str, int), (int, str), ()):
@@ -96,8 +96,8 @@ def made_up(kind: Any, name: str, rng: random.Random) -> Iterator[Any]:
             table = dict(enumerate(keys))
             yield table if parts == (int, str) else {word: n for n, word in table.items()}
     elif origin in (list, tuple, collections.abc.Sequence) and not parts:
-        for part in (int, str):
-            yield origin(_part(list[part], rng)) if origin is tuple else _part(list[part], rng)  # type: ignore[valid-type]
+        for items in (_part(list[int], rng, top=True), _part(list[str], rng, top=True)):
+            yield tuple(items[:2]) if origin is tuple else items
     else:
         if origin is list and parts == (str,) and not re.search("token|word|vocab", name):
             yield [_part(str, rng, top=True) for _ in range(3)]
@@ -111,9 +111,8 @@ def _part(kind: Any, rng: random.Random, top: bool = False) -> Any:
         text = " ".join(rng.choices(WORDS, k=7 if top else 1))
         return text if origin is str else text.encode()
     if origin in (int, float, bool):
-        return {int: rng.randint(1, 3), float: rng.randint(1, 40) / 10, bool: rng.random() < 0.5}[
-            origin
-        ]
+        number = rng.randint(1, 40) / 10 if origin is float else rng.randint(1, 3)
+        return number == 1 if origin is bool else number
     if origin is tuple and parts and ... not in parts:
         return tuple(_part(part, rng) for part in parts)
     if origin in (dict, collections.abc.Mapping, collections.Counter) and parts:

@@ -3,9 +3,9 @@
 import ast
 import contextlib
 import copy
+import dataclasses
 import doctest
 import inspect
-import io
 import re
 import types
 import typing
@@ -31,7 +31,6 @@ class Parameter:
     example: Any = MISSING  # what an example in the docstring passes
     axes: tuple[str, ...] | None = None  # as the annotation, the docstring or the code names them
     compared: tuple[Any, ...] = ()  # constants that the code compares it with
-    builds: bool = False  # it belongs to a constructor
 
 
 @dataclass
@@ -46,6 +45,7 @@ class Signatures:
     parameters: dict[str, list[Parameter]] = field(default_factory=dict)  # by step
     graded: list[str] = field(default_factory=list)  # the steps that a student writes
     examples: list[list[doctest.Example]] = field(default_factory=list)  # by docstring
+    has_tensors: bool = False  # the file imports torch or NumPy
 
     def says(self, pattern: str) -> bool:
         return bool(re.search(pattern, self.contract, re.IGNORECASE))
@@ -58,6 +58,7 @@ def signatures_of(solution: Solution, name: str, trier: Trier) -> Signatures:
     contract = "\n".join([ast.get_docstring(solution.tree) or "", *own])
     found = Signatures(name, definition, solution.definition(name), contract)
     found.examples = [examples for text in own if (examples := _examples_in(text))]
+    found.has_tensors = bool(re.search(r"(?m)^(import|from) (torch|numpy)", solution.source))
     passed = _passed_in_examples(found, trier)
     functions = {CALL: node} if isinstance(node, ast.FunctionDef) else _methods(node, definition)
     for method, part in functions.items():
@@ -69,14 +70,13 @@ def signatures_of(solution: Solution, name: str, trier: Trier) -> Signatures:
         found.parameters[method] = [
             Parameter(
                 each.name,
-                annotation := _without_none(each.annotation),
+                annotation := _annotation(each, trier),
                 each.default,
                 passed.get(real if part is not node or method == CALL else BUILD, {}).get(
                     each.name, MISSING
                 ),
                 _axes(each.name, annotation, [source, own[0]]),
                 _compared(each.name, node),
-                builds=method == BUILD,
             )
             for each in declared
         ]
@@ -108,7 +108,11 @@ def _declared(function: Any, is_method: bool) -> list[inspect.Parameter]:
     return [each for each in every if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
 
 
-def _without_none(annotation: Any) -> Any:
+def _annotation(parameter: inspect.Parameter, trier: Trier) -> Any:
+    annotation = parameter.annotation
+    if annotation is MISSING and parameter.name in ("config", "cfg", "args"):
+        records = filter(dataclasses.is_dataclass, vars(trier.module).values())
+        return next(records, MISSING)
     if typing.get_origin(annotation) in (typing.Union, types.UnionType):
         return next(each for each in typing.get_args(annotation) if each is not type(None))
     return annotation
@@ -144,9 +148,11 @@ def _compared(name: str, node: ast.AST) -> tuple[Any, ...]:
 
 def _examples_in(docstring: str) -> list[doctest.Example]:
     try:
-        return doctest.DocTestParser().get_examples(docstring)
-    except ValueError:  # the audit reports it
+        examples = doctest.DocTestParser().get_examples(docstring)
+        ast.parse("".join(example.source for example in examples))
+    except (ValueError, SyntaxError):  # the audit reports it
         return []
+    return examples
 
 
 def _passed_in_examples(found: Signatures, trier: Trier) -> dict[str, dict[str, Any]]:
@@ -167,6 +173,5 @@ def _passed_in_examples(found: Signatures, trier: Trier) -> dict[str, dict[str, 
         with Intercepted(trier.module, found.exercise, record) as watched:
             names = {**vars(trier.module), found.exercise: getattr(watched, found.exercise)}
             for example in examples:
-                with contextlib.redirect_stdout(io.StringIO()):
-                    trier.execute(example.source, names)
+                trier.execute([example.source], names)
     return passed

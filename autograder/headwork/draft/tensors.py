@@ -19,10 +19,10 @@ _MASK = r"(.*_)?mask|keep|valid|is_(pad|real|valid).*"
 _INTEGERS = r"(.*_)?(targets?|labels?|ids?|idx|tokens|indices|positions?|pos|lengths|lens|actions)"
 _COUNTED = r"vocab|class|num_emb|^V$"  # sizes that ids stay below, the likeliest first
 _LONGEST = r"max_|context|block_size"
-_TAKEN = ("check", "draw", "impl", "torch", "nn", "probe", "seed", "layer", "instance", "result")
+_TAKEN = ("check", "draw", "impl", "torch", "nn", "probe", "layer", "instance", "result")
 _BATCH, _LENGTH, _WIDTH, _OTHER = "<_batch>", "<_length>", "<_features>", "<_hidden>"
-_ROWS = [(_BATCH, _LENGTH, _WIDTH), (_LENGTH, _WIDTH), (_WIDTH,)]
-_SHAPES = {
+_ROWS: list[Axes] = [(_BATCH, _LENGTH, _WIDTH), (_LENGTH, _WIDTH), (_WIDTH,)]
+_SHAPES: dict[str, list[Axes]] = {
     r"(w\d?|w_.*|.*_w|.*weights?\d?|.*proj.*|W.*)": [
         *[(_WIDTH,), (_OTHER, _WIDTH), (_WIDTH, _OTHER), (_WIDTH, _WIDTH)],
         (_BATCH, _LENGTH),
@@ -32,10 +32,10 @@ _SHAPES = {
     r"(.*_)?(pos|positions?)": [(_LENGTH,), (_BATCH, _LENGTH)],
     r"(.*_)?(lengths|lens)": [(_BATCH,)],
 }
-_PER_TOKEN = [(_BATCH, _LENGTH), (_LENGTH,), (_BATCH,), (_BATCH, _LENGTH, _LENGTH)]
-_PER_TOKEN += [(_LENGTH, _LENGTH), (_BATCH, _LENGTH, _WIDTH), (_BATCH, "1", _LENGTH, _LENGTH)]
-_ANY = [*_ROWS, (_BATCH, "<_heads>", _LENGTH, _WIDTH), (_BATCH, _LENGTH), (_OTHER, _WIDTH)]
-_ANY += [(_WIDTH, _OTHER), (_WIDTH, _WIDTH), (_BATCH, _LENGTH, _LENGTH), (_BATCH,), (_LENGTH,)]
+_PER_TOKEN: list[Axes] = [(_BATCH, _LENGTH), (_BATCH, _LENGTH, _LENGTH), (_LENGTH, _LENGTH)]
+_PER_TOKEN += [(_LENGTH,), (_BATCH,), (_BATCH, "1", _LENGTH, _LENGTH), (_BATCH, _LENGTH, _WIDTH)]
+_ANY: list[Axes] = [*_ROWS, (_BATCH, "<_heads>", _LENGTH, _WIDTH), (_BATCH, _LENGTH)]
+_ANY += [(_OTHER, _WIDTH), (_WIDTH, _OTHER), (_WIDTH, _WIDTH), (_BATCH,), (_LENGTH,)]
 
 
 def is_tensor(parameter: Parameter) -> bool:
@@ -67,11 +67,11 @@ def shapes_of(parameter: Parameter, leading: int) -> list[Axes]:
     if parameter.axes is not None:
         axes = enumerate(parameter.axes)
         return [tuple(code for place, axis in axes for code in _axis(axis, place, leading))]
-    if isinstance(parameter.example, Tensor | np.ndarray):
-        return _shapes_like(parameter.example.shape)
     named = [s for name, s in _SHAPES.items() if re.fullmatch(name, parameter.name)]
     per_token = _PER_TOKEN if kinds_of(parameter)[0] != "float" else []
-    return list(dict.fromkeys([*itertools.chain(*named), *per_token, *_ANY]))
+    shapes = list(dict.fromkeys([*itertools.chain(*named), *per_token, *_ANY]))
+    rank = getattr(parameter.example, "ndim", None)
+    return [axes for axes in shapes if rank in (None, len(axes))] or [()]
 
 
 def tensors_for(
@@ -104,33 +104,22 @@ def _axis(axis: str, place: int, leading: int) -> list[str]:
     return [re.sub(r"(/+|[-+*])", lambda m: " // " if "/" in m[0] else f" {m[0]} ", code)]
 
 
-def _shapes_like(shape: Sequence[int]) -> list[Axes]:
-    """Axes that are equally long in the example may be one size or several. An axis is called
-    ``_2a`` or ``_2b`` if it has length 2 there. Those that repeat no size come first.
-    """
-    choices = [[f"<_{size}{copy}>" for copy in "abc"[: 1 + min(len(shape), 2)]] for size in shape]
-    shapes = sorted(itertools.product(*choices), key=lambda axes: len(axes) - len(set(axes)))
-    square = [axes for axes in shapes if len(set(axes)) < len(axes)]
-    return [axes for axes in shapes if axes not in square][:6] + square[:3]
-
-
 def _floats(parameter: Parameter, axes: Axes) -> Iterator[Value]:
     name = parameter.name
     matrix = len(axes) == 2 and re.fullmatch(next(iter(_SHAPES)), name)
     scale = ["scale=0.3"] if matrix else ["scale=2"] if "logits" in name else []
     normal = f"draw({', '.join([*axes, *scale])})"
     example = torch.as_tensor(0 if parameter.example is MISSING else parameter.example)
-    shares = example.numel() > 1 and example.min() >= 0 and example.sum(-1).sub(1).abs().max() < 1e-4
+    shares = example.numel() > 1 and example.min() >= 0 and (example.sum(-1) - 1).norm() < 1e-4
     if re.search(r"log_?p(robs?|s)?($|_)", name):
         yield Value(f"{normal}.log_softmax(-1)")
     elif re.search(r"prob", name) or (shares and re.fullmatch(r"[pq]|.*(dist|weights).*", name)):
         yield Value(f"{normal}.softmax(-1)")
     elif re.search(r"_sq$|(^|_)(var|variance|std|sigma)$", name):
-        yield Value(f"({normal}.abs() + 0.1)")
+        yield Value(f"{normal}.abs().add(0.1)")
     else:
         yield Value(normal, free=True)
-        yield Value(f"({normal}.abs() + 0.1)")
-        yield Value(f"{normal}.softmax(-1)")
+        yield Value(f"{normal}.abs().add(0.1)")
 
 
 def _masks(parameter: Parameter, axes: Axes, kind: str) -> Iterator[Value]:

@@ -6,7 +6,7 @@ import io
 import math
 import random
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -16,7 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from headwork import checks
-from headwork.checks import Draw
+from headwork.checks import Draw, Probe
 from headwork.checks.compare import Tolerance, first_difference, leaves
 from headwork.course import Solution
 from headwork.draft.ties import with_ties_reversed
@@ -26,8 +26,8 @@ from headwork.sandbox import wire
 from headwork.sandbox.patches import STEP, Steps, TooManySteps, counting
 from headwork.sandbox.probes import reference_module, reset_globals
 
-MAX_STEPS = 200_000  # a guess may send the solution into a loop that never ends
-PRELUDE = {"torch": torch, "nn": nn, "random": random, "np": np}
+MAX_STEPS = 50_000  # a guess may send the solution into a loop that never ends
+PRELUDE = {"torch": torch, "nn": nn}
 _EXACT = Tolerance(0, 0)
 
 
@@ -37,20 +37,8 @@ class Seen:
 
     result: Any  # as it would reach a test
     wrap: str  # what makes the result comparable, such as ``sorted({})``
-    changed: dict[str, Any]  # the arguments that it modified
+    changed: list[str]  # code for each thing that it modified, such as an argument's name
     remembers: bool  # the call changed its object
-
-    @property
-    def effects(self) -> list[Any]:
-        return [self.result, *self.changed.values()]
-
-    @property
-    def largest(self) -> float:
-        sizes = [0.0]
-        for leaf in leaves(self.effects):
-            if isinstance(leaf, float) or (torch.is_tensor(leaf) and leaf.is_floating_point()):
-                sizes += torch.as_tensor(leaf).nan_to_num(0, 0, 0).abs().flatten().tolist()
-        return max(size for size in sizes if size < 1e8)  # beyond that, it stands for infinity
 
 
 class Trier:
@@ -60,59 +48,54 @@ class Trier:
         except (Exception, SystemExit) as error:
             raise UserError(f"{solution.path} does not load ({error!r}); correct it.") from error
         self.other_ties = counted_module(with_ties_reversed(solution.tree))
-        self.error: BaseException | None = None  # the latest
 
-    def execute(self, code: str, names: dict[str, Any]) -> bool:
+    def execute(self, code: Sequence[str], names: dict[str, Any]) -> bool:
         """Whether it ran to its end."""
-        for module in (self.module, self.other_ties, names.get("impl", self.module)):
-            vars(module)[STEP] = Steps(MAX_STEPS)
+        vars(names.get("impl", self.module))[STEP] = Steps(MAX_STEPS)
         try:
             with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-                exec(code, names)
-        except (Exception, TooManySteps) as error:
-            self.error = error
+                exec("\n".join(code), names)
+        except (Exception, SystemExit, TooManySteps):
             return False
         return True
 
-    def see(self, use: Use, seed: int = 0, luck: int = 0, ties: bool = False) -> Seen | None:
-        """None if it raises, or gives NaN or anything that is not data. ``seed`` decides the
-        inputs, and ``luck`` what the solution draws.
-        """
-        module = self.other_ties if ties else self.module
-        names = {**PRELUDE, "draw": Draw("draft", seed), "impl": module}
-        torch.manual_seed(luck)
-        if not self.execute("\n".join([*use.outside(), f"seed = {luck}"]), names):
+    def see(self, use: Use, seed: int = 0) -> Seen | None:
+        """None if it raises, or gives NaN or anything that is not data."""
+        names = {**PRELUDE, "draw": Draw("draft", seed), "impl": self.module}
+        reset_globals()
+        if not self.execute([*use.outside(), *use.inside()], names):
             return None
-        random.seed(luck)
-        np.random.seed(luck)
-        if not self.execute("\n".join(use.inside()), names):
-            return None
-        before = {name: _snapshot(names[name]) for name in use.values}
-        state = _state(names.get(use.instance))
-        if not self.execute(f"result = {use.call(use.steps[-1])}", names):
+        before, state = _arguments(use, names), _state(names.get(use.instance))
+        last = use.steps[-1]
+        if not self.execute(use.making(last, f"result = {use.call(last)}"), names):
             return None
         wrap = _wrap_for(names["result"])
-        if not self.execute(f"result = {wrap.format('result')}", names):
+        if not self.execute([f"result = {wrap.format('result')}"], names):
             return None
-        after = {name: _snapshot(names[name]) for name in use.values}
-        changed = {n: after[n] for n in after if first_difference(after[n], before[n], _EXACT)}
+        after, result = _arguments(use, names), _as_data(names["result"])
+        changed = [code for code in before if first_difference(after[code], before[code], _EXACT)]
         remembers = bool(first_difference(_state(names.get(use.instance)), state, _EXACT))
-        seen = Seen(_as_data(names["result"]), wrap, changed, remembers)
-        return seen if is_comparable(seen.effects) else None
+        sound = is_comparable([result, *(after[code] for code in changed)])
+        return Seen(result, wrap, changed, remembers) if sound else None
 
-    def probe(self, lines: list[str], module: ModuleType | None = None, seed: int = 0) -> list[Any]:
-        """What the probes in a test's body return, each in the wire's format; [] if one fails."""
-        outputs: list[Any] = []
+    def outputs(
+        self, body: Sequence[str], module: ModuleType | None = None, seed: int = 0, luck: int = 0
+    ) -> list[Any] | None:
+        """What the probes in a test's body return, or None if one raises. ``seed`` decides the
+        inputs, and ``luck`` what the implementation draws.
+        """
+        implementation, outputs = module or self.module, []
 
-        class Recorder:
-            def __getattr__(_, name: str) -> Any:
-                return lambda probe, *_, **__: outputs.append(_as_data(probe(names["impl"])))
+        def record(probe: Probe, *_: Any, **__: Any) -> None:
+            reset_globals()
+            for generator in (torch.default_generator.manual_seed, np.random.seed, random.seed):
+                generator(luck)
+            outputs.append(_as_data(probe(implementation)))
 
-        names = {**vars(self.module), **PRELUDE, **vars(checks), "impl": module or self.module}
-        names |= {"check": Recorder(), "draw": Draw("draft", seed)}
-        reset_globals()
-        torch.manual_seed(seed)
-        return outputs if self.execute("\n".join(lines), names) else []
+        check = type("Check", (), {"matches_reference": record, "unchanged": record})
+        names = {**vars(self.module), **PRELUDE, **vars(checks), "impl": implementation}
+        names |= {"check": check, "draw": Draw("draft", seed)}
+        return outputs if self.execute(body, names) else None
 
 
 def counted_module(tree: ast.Module) -> ModuleType:
@@ -141,15 +124,22 @@ def _wrap_for(result: Any) -> str:
 def _as_data(value: Any) -> Any:
     try:
         return wire.decode(wire.encode(value))
-    except wire.WireError:
+    except (wire.WireError, TypeError):
         return wire.Opaque(type(value).__name__)
 
 
-def _snapshot(value: Any) -> Any:
-    """A parameter's gradient is part of it."""
-    if isinstance(value, list) and value and isinstance(value[0], nn.Parameter):
-        value = [(each.data, each.grad) for each in value]
-    return _as_data(torch.tensor(value) if isinstance(value, np.ndarray) else value)
+def _arguments(use: Use, names: dict[str, Any]) -> dict[str, Any]:
+    """By the code that reads each. Parameters have gradients too, which a test sets anew."""
+    found = {}
+    for name in use.values:
+        value = names.get(name)
+        if isinstance(value, np.ndarray):
+            found[f"torch.tensor({name})"] = torch.tensor(value)
+        elif name in names:
+            found[name] = _as_data(value)
+        if use.values[name].inside and use.values[name].then and not use.steps[-1].repeated:
+            found[f"[each.grad for each in {name}]"] = _as_data([p.grad for p in names[name]])
+    return found
 
 
 def _state(instance: Any) -> Any:

@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 BUILD, CALL = "__init__", "__call__"
+LAYER = "layer"
+REPEATS = 3
 _SIZE = re.compile(r"<(\w+)>")
 
 
@@ -21,6 +23,7 @@ class Value:
     inside: bool = False  # it cannot travel, so the probe makes it
     literal: bool = False  # plain data, written out
     free: bool = False  # a tensor of any real numbers, which has a gradient worth comparing
+    swept: bool = False  # a range, for each member of which the call is made
 
     @property
     def sizes(self) -> list[str]:
@@ -35,6 +38,7 @@ class Step:
     parameters: tuple[str, ...] = ()
     positional: tuple[str, ...] = ()  # the others go by name
     attribute: bool = False  # a property
+    repeated: bool = False  # it changes its object, so it is made several times
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class Use:
     steps: tuple[Step, ...]  # only the last one's result counts
     values: Mapping[str, Value]
     sizes: Mapping[str, int]
-    instance: str = ""  # the variable of the object that is built: a layer, an optimizer or other
+    instance: str = ""  # the variable of the object that is built: ``LAYER`` for an nn.Module
 
     def having(self, **values: Value) -> "Use":
         return replace(self, values={**self.values, **values})
@@ -56,38 +60,63 @@ class Use:
         value = self.values[name]
         return value.code if value.literal else self._sized(value.code)
 
-    def outside(self, without: tuple[str, ...] = ()) -> list[str]:
+    def outside(self) -> list[str]:
         """The statements before the probe."""
         names = [size for size in self.named_sizes if self._is_variable(size)]
         numbers = ", ".join(str(self.sizes[name]) for name in names)
+        elsewhere = {*names, *(name for step in self.steps for name in self._redrawn(step))}
+        own = [n for n, v in self.values.items() if not (v.inside or v.swept or n in elsewhere)]
         lines = [f"{', '.join(names)} = {numbers}"] if names else []
-        return lines + self._assignments(False, (*names, *without))
+        return lines + self._assignments(own) + self._sequels(own)
 
     def inside(self) -> list[str]:
         """The probe's statements, up to the call that counts."""
-        lines = self._assignments(True, ())
+        own = [name for name, value in self.values.items() if value.inside]
+        lines = self._assignments(own)
+        lines += [] if self.steps[-1].repeated else self._sequels(own)
         for step in self.steps[:-1]:
             call = self.call(step)
             if step.method == BUILD:
-                call = f"draw.fill({call}).eval()" if self.instance == "layer" else call
+                call = f"draw.fill({call}).eval()" if self.instance == LAYER else call
                 call = f"{self.instance} = {call}"
-            lines.append(call)
+            lines += self.making(step, call)
         return lines
+
+    def making(self, step: Step, statement: str) -> list[str]:
+        """A repeated step gets new tensors, and new gradients, each time."""
+        if not step.repeated:
+            return [statement]
+        inside = [name for name, value in self.values.items() if value.inside]
+        redrawn = self._redrawn(step)
+        body = [*self._assignments(redrawn), *self._sequels([*inside, *redrawn]), statement]
+        return [f"for _ in range({REPEATS}):", *(f"    {line}" for line in body)]
 
     def callee(self, step: Step) -> str:
         if step.method == BUILD or not self.instance:
             return f"impl.{self.exercise}"
         return self.instance if step.method == CALL else f"{self.instance}.{step.method}"
 
-    def call(self, step: Step) -> str:
-        given = [name for name in step.parameters if name in self.values]
-        arguments = [name if name in step.positional else f"{name}={name}" for name in given]
-        return self.callee(step) + ("" if step.attribute else f"({', '.join(arguments)})")
+    def given(self, step: Step) -> list[str]:
+        return [name for name in step.parameters if name in self.values]
 
-    def _assignments(self, inside: bool, without: tuple[str, ...]) -> list[str]:
-        chosen = {n: v for n, v in self.values.items() if v.inside == inside and n not in without}
-        lines = [f"{name} = {self.code(name)}" for name in chosen]
-        return lines + [self._sized(v.then).replace("@", n) for n, v in chosen.items() if v.then]
+    def call(self, step: Step) -> str:
+        arguments = [n if n in step.positional else f"{n}={n}" for n in self.given(step)]
+        call = self.callee(step) + ("" if step.attribute else f"({', '.join(arguments)})")
+        swept = next((name for name in self.given(step) if self.values[name].swept), None)
+        return f"[{call} for {swept} in {self.code(swept)}]" if swept else call
+
+    def _redrawn(self, step: Step) -> list[str]:
+        earlier = {n for each in self.steps[: self.steps.index(step)] for n in each.parameters}
+        return [
+            n for n in self.given(step) if step.repeated and self.values[n].free and n not in earlier
+        ]
+
+    def _assignments(self, names: list[str]) -> list[str]:
+        return [f"{name} = {self.code(name)}" for name in names]
+
+    def _sequels(self, names: list[str]) -> list[str]:
+        texts = (self._sized(self.values[name].then).replace("@", name) for name in names)
+        return [line for text in texts for line in text.splitlines()]
 
     def _is_variable(self, size: str) -> bool:
         own = self.values.get(size)

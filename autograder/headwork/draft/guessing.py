@@ -1,0 +1,171 @@
+"""Finding arguments on which an exercise's solution runs, by trying the likeliest first."""
+
+import dataclasses
+import heapq
+import itertools
+import random
+import re
+import typing
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import nn
+
+from headwork.draft import data, tensors
+from headwork.draft.signatures import MISSING, Parameter, Signatures
+from headwork.draft.sizes import sizes_for
+from headwork.draft.trying import Trier
+from headwork.draft.uses import BUILD, LAYER, Step, Use, Value
+
+MAX_GUESSES = 1500
+_CHANCE = r"seed|rng|gen|generator"
+_PARAMETERS = Value(
+    "[nn.Parameter(draw(3, 5)), nn.Parameter(draw(4))]",
+    then="for each in @:\n    each.grad = draw(*each.shape)",
+    inside=True,
+)
+
+
+class Guesser:
+    def __init__(self, found: Signatures, trier: Trier) -> None:
+        self.found, self.trier = found, trier
+        self._instance = _instance_of(found.definition)
+
+    def uses(self) -> dict[str, Use]:
+        """For each step that could be made to run, a use with only the arguments that it needs.
+
+        A method that only changes its object, such as ``fit``, comes before the later ones.
+        """
+        steps = dict(self.found.steps)
+        first = (steps.pop(BUILD),) if BUILD in steps else ()
+        start, uses = Use(self.found.exercise, first, {}, {}, self._instance), {}
+        for method, step in steps.items():
+            if (use := self._completed(replace(start, steps=(*start.steps, step)))) is None:
+                continue
+            seen = self.trier.see(use)
+            assert seen
+            if seen.remembers:
+                use = replace(use, steps=(*use.steps[:-1], replace(step, repeated=True)))
+            if seen.remembers and seen.result is None and not seen.changed:
+                start = use
+            else:
+                uses[method] = use
+        return uses
+
+    def parameters(self, steps: Sequence[Step]) -> list[Parameter]:
+        every = (each for step in steps for each in self.found.parameters[step.method])
+        return list({each.name: each for each in reversed(list(every))}.values())[::-1]
+
+    def having(self, use: Use, values: dict[str, Value]) -> Use:
+        use = use.having(**values)
+        return replace(use, sizes=sizes_for(use.named_sizes, use.sizes))
+
+    def values_for(self, parameter: Parameter, use: Use, leading: int = 2) -> list[Value]:
+        """The likeliest first. ``leading`` is how many axes stand for ``*batch``."""
+        if re.fullmatch(_CHANCE, parameter.name):
+            return []
+        if tensors.is_tensor(parameter):
+            return self._tensors(parameter, use, leading)
+        known = [parameter.example] if data.is_data(parameter.example) else []
+        shown = [_literal(each) for each in (*parameter.compared, *known) if each is not None]
+        kinds = data.types_of(parameter)
+        values = [value for kind in kinds for value in self._of_type(kind, parameter, use)]
+        if kinds[:1] in ([int], [float]):
+            values += shown
+        elif kinds or shown:
+            values = shown + values * (not any(type(each) is str for each in parameter.compared))
+        else:
+            others = [v for kind in data.ANYTHING for v in self._of_type(kind, parameter, use)]
+            arrays = self._tensors(parameter, use, leading)
+            values = arrays + others if self.found.has_tensors else others + arrays
+        return list(dict.fromkeys(values))
+
+    def _completed(self, use: Use) -> Use | None:
+        needed = [p for p in self.parameters(use.steps) if p.default is MISSING]
+        needed = [p for p in needed if p.name not in use.values]
+        choices = [self.values_for(parameter, use) for parameter in needed]
+        for values in itertools.islice(_likeliest_first(choices), MAX_GUESSES):
+            guess = self.having(use, {p.name: v for p, v in zip(needed, values, strict=True)})
+            if all(self.trier.see(guess, seed) for seed in range(4)):
+                return guess
+        return None
+
+    def _of_type(self, kind: Any, parameter: Parameter, use: Use) -> Iterator[Value]:
+        name, parts = parameter.name, typing.get_args(kind)
+        place = [each.name for each in self.parameters(use.steps)].index(name)
+        if kind is int and re.fullmatch(tensors.SPECIAL_ID, name):
+            yield from map(_literal, (0, 1))
+        elif kind is int:
+            yield Value(tensors.size_named(name))
+            yield from map(_literal, (1, -1) if name in ("dim", "axis") else (2, 1))
+        elif kind is float:
+            yield from map(_literal, data.floats_for(name, place))
+        elif nn.Parameter in parts or (parts or kind is list) and "param" in name:
+            yield _PARAMETERS
+        elif torch.Tensor in parts:
+            yield Value("[draw(3, 5), draw(4, 5)]")
+            yield Value("[draw(3, 5), draw(3, 5)]")
+        elif fields := self._record(kind):
+            named = ", ".join(f"{each}={code}" for each, code in fields.items())
+            yield Value(f"impl.{kind.__name__}({named})", inside=True)
+        else:
+            yield from map(_literal, data.made_up(kind, name, random.Random(place)))
+
+    def _record(self, kind: Any) -> dict[str, str]:
+        """The fields to set in one of the file's own dataclasses, such as a configuration."""
+        if not dataclasses.is_dataclass(kind) or kind not in vars(self.trier.module).values():
+            return {}
+        return {
+            each.name: tensors.size_named(each.name) if each.type in (int, "int") else "0.1"
+            for each in dataclasses.fields(kind)
+            if each.type in (int, "int") or each.default is dataclasses.MISSING
+        }
+
+    def _tensors(self, parameter: Parameter, use: Use, leading: int) -> list[Value]:
+        """The last axis may have to be as long as some whole-number argument says."""
+        others = self.parameters(use.steps)
+        passed = [p for p in others if p.default is MISSING or p.name in use.values]
+        counts = [tensors.size_named(p.name) for p in passed if data.types_of(p) == [int]]
+        counts += [code for p in passed for code in self._record(p.annotation).values()]
+        counts = [code for code in counts if code.startswith("<")]
+        named = [axes for p in others if p.axes for axes in tensors.shapes_of(p, leading)]
+        limits = [*counts, *(axes[-1] for axes in named if axes), "<_features>"]
+        special = [p for p in others if re.fullmatch(tensors.SPECIAL_ID, p.name)]
+        padding = "".join(p.name if p in passed else repr(p.default) for p in special[:1])
+        ranked = []
+        for rank, axes in enumerate(tensors.shapes_of(parameter, leading)):
+            fitted = [(*axes[:-1], count) for count in counts if axes and axes[-1] not in counts]
+            for worse, kind in enumerate(tensors.kinds_of(parameter)):
+                shapes = [*fitted, axes] if use.instance and kind == "float" else [axes, *fitted]
+                for place, shape in enumerate(shapes):
+                    values = tensors.tensors_for(parameter, shape, kind, limits, padding)
+                    ranked += [(rank + 4 * worse + place + n, v) for n, v in enumerate(values)]
+        return list(dict.fromkeys(value for _, value in sorted(ranked, key=lambda each: each[0])))
+
+
+def _instance_of(definition: Any) -> str:
+    if not isinstance(definition, type):
+        return ""
+    if issubclass(definition, nn.Module):
+        return LAYER
+    return "optimizer" if issubclass(definition, torch.optim.Optimizer) else "instance"
+
+
+def _literal(value: Any) -> Value:
+    return Value(data.written(value), literal=True)
+
+
+def _likeliest_first(choices: list[list[Value]]) -> Iterator[list[Value]]:
+    """One value from each list, in order of how far down the lists they stand in all."""
+    start = (0,) * len(choices)
+    waiting, seen = [(0, start)] if all(choices) else [], {start}
+    while waiting:
+        total, places = heapq.heappop(waiting)
+        yield [values[place] for values, place in zip(choices, places, strict=True)]
+        for n, values in enumerate(choices):
+            further = (*places[:n], places[n] + 1, *places[n + 1 :])
+            if further[n] < len(values) and further not in seen:
+                seen.add(further)
+                heapq.heappush(waiting, (total + 1, further))

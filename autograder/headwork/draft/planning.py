@@ -1,0 +1,189 @@
+"""Which tests an exercise gets."""
+
+import ast
+import random
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from headwork.audit.shapes import shape_only
+from headwork.checks.compare import Tolerance, first_difference
+from headwork.course import Solution
+from headwork.draft import data, writing
+from headwork.draft.guessing import Guesser
+from headwork.draft.signatures import MISSING, signatures_of
+from headwork.draft.ties import SPEAKS_OF_TIES
+from headwork.draft.trying import Trier, counted_module
+from headwork.draft.uses import CALL, Use, Value
+from headwork.draft.writing import Test
+
+_COUNTER = r"(.*_)?(step|it|iter|iteration|epoch|t)"
+_WITHOUT_GRADIENT = "for each in @[1:]:\n    each.grad = draw(*each.shape)"
+
+
+class Planner:
+    """Drafts the tests of one exercise, and keeps those that are fair and say something new."""
+
+    def __init__(self, solution: Solution, exercise: str, trier: Trier) -> None:
+        self.solution, self.trier = solution, trier
+        self.found = signatures_of(solution, exercise, trier)
+        self.guesser = Guesser(self.found, trier)
+        self.uses = self.guesser.uses()
+        self.tried: list[Use] = []  # every use of which a test was made
+        blanks = (ast.parse(shape_only(solution, fill)) for fill in (0, 1))
+        self._blanks = [counted_module(tree) for tree in blanks]
+
+    def tests(self) -> list[Test]:
+        tests = []
+        for method, use in self.uses.items():
+            stem = self.stem(use)
+            for variant, name, label in self._variants(use):
+                if test := self.of_values(variant, f"{stem}_{name}", label):
+                    self.tried.append(variant)
+                    supporting = self.is_constant(test)
+                    tests.append(replace(test, weight=1 if supporting else 2, supporting=supporting))
+            seen = self.trier.see(use)
+            if seen and tests and (method in self.found.graded or method == CALL):
+                flow = self.vetted(writing.of_gradients(use, seen, f"{stem}_gradients"))
+                tests += [flow] if flow and not self.is_constant(flow) else []
+                kept = self.vetted(writing.of_arguments(use, seen, f"{stem}_arguments"))
+                tests += [kept] if kept else []
+        examples = list(self._examples())
+        if all(test.supporting for test in tests):
+            examples = [replace(test, supporting=self.is_constant(test)) for test in examples]
+        return examples + tests
+
+    def stem(self, use: Use | None = None) -> str:
+        words = re.sub(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", "_", self.found.exercise)
+        method = use.steps[-1].method if use else CALL
+        return words.lower() + ("" if method == CALL else f"_{method.strip('_')}")
+
+    def of_values(self, use: Use, name: str, label: str) -> Test | None:
+        seen = self.trier.see(use)
+        return self.vetted(writing.of_values(use, seen, name, label)) if seen else None
+
+    def vetted(self, test: Test | None) -> Test | None:
+        return test and writing.vetted(test, self.trier, self.found.says(SPEAKS_OF_TIES))
+
+    def is_constant(self, test: Test) -> bool:
+        """Whether an answer of merely the right shape passes it, with some seed."""
+        return any(
+            not first_difference(self.trier.outputs(test.body, blank, seed), right, Tolerance())
+            for seed in range(writing.SEEDS if "draw" in test.text else 1)
+            for right in [self.trier.outputs(test.body, seed=seed)]
+            for blank in self._blanks
+        )
+
+    def _examples(self) -> Iterator[Test]:
+        """One that calls an exercise which this one does not use would cost a mistake twice."""
+        solution, exercise = self.solution, self.found.exercise
+        imports = [n for n in solution.tree.body if isinstance(n, ast.Import | ast.ImportFrom)]
+        imported = {a.asname or a.name.split(".")[0] for node in imports for a in node.names}
+        own = {name for name in vars(self.trier.module) if name[:2] != "__"} - imported
+        strangers = set(solution.exercises) - solution.reachable([exercise])
+        for number, examples in enumerate(self.found.examples, 1):
+            name = f"{self.stem()}_example" + f"_{number}" * (number > 1)
+            test = writing.of_examples(exercise, examples, own, name)
+            called = set(re.findall(r"\bimpl\.(\w+)", test.text))
+            if exercise in called and not called & strangers and (fair := self.vetted(test)):
+                yield fair
+
+    def _variants(self, plain: Use) -> Iterator[tuple[Use, str, str]]:
+        """Each with the end of its test's name, and its label."""
+        plain = self._swept(plain)
+        method = plain.steps[-1].method
+        it = "It" if method == CALL else method
+        yield plain, "values", f"{it} gives the right values."
+        tuned, options = self._tuned(plain)
+        if options:
+            yield tuned, "options", f"{it} follows {', '.join(options)}."
+        for parameter in self.guesser.parameters(plain.steps):
+            name, values = parameter.name, self.guesser.values_for(parameter, tuned)
+            is_switch = bool(parameter.compared) or data.types_of(parameter) == [bool]
+            if name not in options and (name not in plain.values or is_switch):
+                others = (self.guesser.having(tuned, {name: value}) for value in values)
+                for number, other in enumerate(each for each in others if self._differs(each, tuned)):
+                    shown = f"{name}={other.code(name)}" if other.values[name].literal else name
+                    ending = name + f"_{number + 1}" * bool(number)
+                    yield other, f"with_{ending}", f"{it} is right with {shown[:60]}."
+                    if not is_switch:
+                        break
+            if tuned.values.get(name, Value("")).inside and "grad is" in self.found.code:
+                sparse = replace(tuned.values[name], then=_WITHOUT_GRADIENT)
+                yield tuned.having(**{name: sparse}), "no_gradient", "A gradient may be None."
+        yield from self._other_inputs(tuned, it)
+
+    def _swept(self, use: Use) -> Use:
+        """A schedule is tried at every step."""
+        given = use.given(use.steps[-1])
+        counter = next((name for name in given if re.fullmatch(_COUNTER, name)), None)
+        if counter is None or any("draw" in use.code(name) for name in use.values):
+            return use
+        stop = max([10, *(size for name, size in use.sizes.items() if name != counter)]) + 3
+        sweeps = (use.having(**{counter: Value(f"range({n}, {stop})", swept=True)}) for n in (0, 1))
+        return next((each for each in sweeps if self.trier.see(each)), use)
+
+    def _tuned(self, use: Use) -> tuple[Use, list[str]]:
+        """With every optional number that makes a difference, and their names."""
+        options = []
+        for parameter in self.guesser.parameters(use.steps):
+            kinds = data.types_of(parameter)
+            if parameter.default is not MISSING and kinds[:1] in ([int], [float], [tuple]) or (
+                parameter.name == "betas" and parameter.name not in use.values
+            ):
+                values = self.guesser.values_for(parameter, use)
+                others = (self.guesser.having(use, {parameter.name: value}) for value in values)
+                if other := next((each for each in others if self._differs(each, use)), None):
+                    use, options = other, [*options, parameter.name]
+        return use, options
+
+    def _other_inputs(self, use: Use, it: str) -> Iterator[tuple[Use, str, str]]:
+        resized = use
+        for name in use.named_sizes:
+            larger = {use.sizes[name] + 2, use.sizes[name] * 2} - {*resized.sizes.values()}
+            others = (replace(resized, sizes={**resized.sizes, name: n}) for n in sorted(larger))
+            resized = next((each for each in others if self.trier.see(each)), resized)
+        if resized != use:
+            yield resized, "other_sizes", f"{it} is right at other sizes."
+        leading = [size for size in use.named_sizes if size.startswith("_leading")]
+        for count, words in ((0, "no leading dimension"), (3, "three leading dimensions")):
+            axes = "".join(f"<_leading{n}>, " for n in range(count))
+            values = {
+                name: replace(value, code=value.code.replace("<_leading0>, <_leading1>, ", axes))
+                for name, value in use.values.items()
+            }
+            if leading and values != use.values:
+                other = self.guesser.having(use, values)
+                yield other, f"with_{count}_leading", f"{it} is right with {words}."
+        for name, value in use.values.items():
+            given = ast.literal_eval(value.code) if value.literal and value.code[0] in '["' else ""
+            if len(given) > 1 and name in use.steps[-1].parameters and not self._is_choice(name, use):
+                yield from self._other_data(use, name, given, it)
+                break
+
+    def _other_data(
+        self, use: Use, name: str, given: str | list[object], it: str
+    ) -> Iterator[tuple[Use, str, str]]:
+        """One input is drawn, so that nobody can pass by remembering the answers."""
+        longer = (data.resampled(given, random.Random(seed), 12) for seed in range(20))
+        for value in longer:
+            code = f"draw.shuffled({data.written(value)})"
+            if isinstance(value, str):
+                split = '.split(" ")' * (" " in value)
+                code = f'"{" " * bool(split)}".join(draw.shuffled({data.written(value)}{split}))'
+            other = use.having(**{name: Value(code, literal=True)})
+            if (test := self.of_values(other, "", "")) and not self.is_constant(test):
+                yield other, "drawn", f"{it} is right on a longer, random {name}."
+                return
+
+    def _is_choice(self, name: str, use: Use) -> bool:
+        return any(p.name == name and p.compared for p in self.guesser.parameters(use.steps))
+
+    def _differs(self, use: Use, before: Use) -> bool:
+        """Whether it runs, and gives something else."""
+        new, old = (self.trier.see(each) for each in (use, before))
+        if not new or not old:
+            return False
+        bodies = (writing.of_values(u, s, "", "").body for u, s in ((use, new), (before, old)))
+        first, second = (self.trier.outputs(body) for body in bodies)
+        return first is not None and bool(first_difference(first, second, Tolerance(1e-3, 1e-7)))

@@ -1,0 +1,111 @@
+"""For a mutant that the tests miss, a test that tells it from the solution."""
+
+import ast
+import functools
+import itertools
+import random
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import Any
+
+from headwork.audit.mutants import Mutant, Verdict
+from headwork.checks.compare import Tolerance, first_difference
+from headwork.course import Solution
+from headwork.draft import data, writing
+from headwork.draft.planning import Planner
+from headwork.draft.trying import Trier, counted_module
+from headwork.draft.uses import Use, Value
+from headwork.draft.writing import Test
+
+PAIRS = 150  # of changes that are made together, after each has been tried alone
+SEEDS = 3
+
+
+class Proposer:
+    """``taken`` are the names of the tests that exist."""
+
+    def __init__(self, solution: Solution, taken: Collection[str]) -> None:
+        self._solution, self._taken = solution, set(taken)
+        self._trier = Trier(solution)
+        self._proposed: dict[Test, str] = {}
+        self._candidates = functools.cache(self._candidates_for)
+        self._right = functools.cache(lambda test, seed: self._trier.outputs(test.body, seed=seed))
+
+    def __call__(self, mutant: Mutant) -> Verdict:
+        module = counted_module(ast.parse(mutant.source))
+        planner, candidates = self._candidates(mutant.exercise)
+
+        def shows(test: Test, seed: int) -> bool:
+            atol = re.search(r"atol=(\S+)", test.options)
+            right, wrong = self._right(test, seed), self._trier.outputs(test.body, module, seed)
+            limits = Tolerance(1e-3, 10 * float(atol[1] if atol else 1e-4))
+            return right is not None and bool(first_difference(wrong, right, limits))
+
+        earlier = [test for test in self._proposed if test.exercise == mutant.exercise]
+        for test in itertools.chain(earlier, candidates):
+            if all(shows(test, seed) for seed in range(SEEDS)):
+                if test in self._proposed:
+                    return Verdict(self._proposed[test])
+                if (fair := planner.vetted(replace(test, options=_names(test)))) is not None:
+                    return Verdict(self._proposed.setdefault(test, self._text(fair, planner)))
+        return Verdict(agreed=len(candidates))
+
+    def _text(self, test: Test, planner: Planner) -> str:
+        names = (test.name + f"_{number}" * (number > 1) for number in itertools.count(1))
+        name = next(each for each in names if f"test_{each}" not in self._taken)
+        self._taken.add(f"test_{name}")
+        text = replace(test, name=name, supporting=test.supporting or planner.is_constant(test)).text
+        return f"{writing.imports_for(text, self._solution)}\n{text}"
+
+    def _candidates_for(self, exercise: str) -> tuple[Planner, list[Test]]:
+        """The drafted tests, and then their inputs with one thing changed, and with two."""
+        planner = Planner(self._solution, exercise, self._trier)
+        tests, rng = planner.tests(), random.Random(0)
+        uses = [
+            each for use in planner.tried[:4] for each in _changed(use, planner.found.code, rng)
+        ]
+        for use, words in rng.sample(uses, min(PAIRS, len(uses))):
+            further = list(_changed(use, planner.found.code, rng))
+            uses += [(u, f"{words} and {more}") for u, more in rng.sample(further, bool(further))]
+        raised = re.findall(r"\braise (\w+)", planner.found.code)
+        for use, words in uses:
+            name, label = f"{planner.stem(use)}_corner", f"It is right with {words}."
+            if seen := self._trier.see(use):
+                tests.append(writing.of_values(use, seen, name, label))
+            elif raised:
+                probe = *use.inside(), f"attempt(lambda: {use.call(use.steps[-1])})"
+                test = Test(exercise, name, f"It refuses {words}.", (*use.outside(),), probe)
+                if self._right(test, 0) in ([f"raised {error}"] for error in raised):
+                    tests.append(replace(test, supporting=True))
+        return planner, tests if planner.tried else []
+
+
+def _names(test: Test) -> str:
+    return test.options.partition(", atol")[0]
+
+
+def _changed(use: Use, code: str, rng: random.Random) -> Iterator[tuple[Use, str]]:
+    """Each with a few words on what was changed."""
+    for name in use.named_sizes:
+        size, axis = use.sizes[name], "an axis of " if name.startswith("_") else f"{name}="
+        for other in sorted({1, 2, size - 1, size + 1, 4 * size, *use.sizes.values()} - {size, 0}):
+            yield replace(use, sizes={**use.sizes, name: other}), f"{axis}{other}"
+    for name, value in use.values.items():
+        if value.free:
+            for factor, words in (("0.001", "tiny"), ("100", "large"), ("0", "all-zero")):
+                scaled = replace(value, code=f"{factor} * {value.code}")
+                yield use.having(**{name: scaled}), f"{words} values in {name}"
+        elif value.literal and "draw" not in value.code and "float(" not in value.code:
+            for other in _neighbours(ast.literal_eval(value.code), code, rng):
+                text = data.written(other)
+                yield use.having(**{name: Value(text, literal=True)}), f"{name}={text[:50]}"
+
+
+def _neighbours(value: Any, code: str, rng: random.Random) -> list[Any]:
+    if type(value) in (int, float):
+        mentioned = {float(number) for number in re.findall(r"[<>=]=? (\d+\.?\d*)", code)}
+        return [type(value)(each) for each in sorted({0, 1, value * 10, value / 10, *mentioned})]
+    if isinstance(value, str | list | bytes):
+        return [data.resampled(value, rng, n) for n in (1, 2, 0, *range(2, 9), *range(3, 9))]
+    return []
