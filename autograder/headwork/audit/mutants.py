@@ -53,6 +53,14 @@ class Mutant:
     source: str  # the whole file
 
 
+@dataclass(frozen=True)
+class Proposal:
+    """What came of looking for an input that tells a surviving mutant from the solution."""
+
+    test: str = ""  # the source of a test that catches it
+    agreed: int = 0  # if there is none: on how many inputs the two gave the same
+
+
 def mutants_of(solution: Solution, exercise: str) -> list[Mutant]:
     tree = copy.deepcopy(solution.tree)
     definition = [node for node in tree.body if getattr(node, "name", None) == exercise][-1]

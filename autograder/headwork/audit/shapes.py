@@ -22,7 +22,8 @@ def with_small_fault(solution: Solution, exercise: str, fault: Fault) -> str:
 
 def _wrapped(solution: Solution, names: list[str], wrapper: Callable[..., Any], how: object) -> str:
     lines = [f"{name} = {wrapper.__name__}({name}, {how!r})" for name in names]
-    return "\n".join([solution.source, inspect.getsource(wrapper), *lines])
+    source = inspect.getsource(wrapper).replace(": Any", "").replace(" -> Any", "")
+    return "\n".join([solution.source, source, *lines])
 
 
 def _written(solution: Solution) -> list[str]:
@@ -44,6 +45,7 @@ def _written(solution: Solution) -> list[str]:
 
 
 def _blanked(function: Any, fill: int) -> Any:
+    """Whatever it returns is blanked, and so is whatever it changes in place."""
     import copy
     import dataclasses
 
@@ -64,7 +66,39 @@ def _blanked(function: Any, fill: int) -> Any:
                 object.__setattr__(value, field.name, blank(getattr(value, field.name)))
         return value
 
-    return lambda *args, **kwargs: blank(function(*args, **kwargs))
+    def within(value: Any, found: Any) -> Any:
+        """Every tensor, list and dict that it leads to, with what each holds now."""
+        if id(value) in found or isinstance(value, type | type(copy)):
+            return found
+        if isinstance(value, torch.Tensor):
+            found[id(value)] = value, value.detach().clone()
+            parts = [value.grad] if value.is_leaf else []
+        elif isinstance(value, list | dict):
+            found[id(value)] = value, value.copy()
+            parts = list(value.values() if isinstance(value, dict) else value)
+        else:
+            parts = list(value) if isinstance(value, tuple) else [getattr(value, "__dict__", 0)]
+        for part in parts:
+            if not isinstance(part, int | float | str | None):
+                within(part, found)
+        return found
+
+    def blanking(*args: Any, **kwargs: Any) -> Any:
+        before = within((args, kwargs), {})
+        result = blank(function(*args, **kwargs))
+        for key, (value, held) in within((args, kwargs), {}).items():
+            old = before[key][1] if key in before else None
+            if isinstance(value, torch.Tensor):
+                if old is None or not (value.is_meta or torch.equal(held, old)):
+                    value.data = blank(held)
+            elif old is not None:
+                olds = old if isinstance(old, dict) else dict(enumerate(old))
+                for place, item in held.items() if isinstance(held, dict) else enumerate(held):
+                    if item is not olds.get(place) and not isinstance(item, torch.Tensor):
+                        value[place] = blank(item)
+        return result
+
+    return blanking
 
 
 def _faulty(function: Any, fault: str) -> Any:

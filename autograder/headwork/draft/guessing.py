@@ -46,9 +46,10 @@ class Guesser:
                 continue
             seen = self.trier.see(use)
             assert seen
-            if seen.remembers:
+            prepares = seen.remembers and seen.result is None and not seen.changed
+            if seen.remembers and (not prepares or any(v.free for v in use.values.values())):
                 use = replace(use, steps=(*use.steps[:-1], replace(step, repeated=True)))
-            if seen.remembers and seen.result is None and not seen.changed:
+            if prepares:
                 start = use
             else:
                 uses[method] = use
@@ -62,23 +63,25 @@ class Guesser:
         use = use.having(**values)
         return replace(use, sizes=sizes_for(use.named_sizes, use.sizes))
 
-    def values_for(self, parameter: Parameter, use: Use, leading: int = 2) -> list[Value]:
-        """The likeliest first. ``leading`` is how many axes stand for ``*batch``."""
+    def values_for(self, parameter: Parameter, use: Use) -> list[Value]:
+        """The likeliest first."""
         if re.fullmatch(_CHANCE, parameter.name):
             return []
         if tensors.is_tensor(parameter):
-            return self._tensors(parameter, use, leading)
+            return self._tensors(parameter, use)
         known = [parameter.example] if data.is_data(parameter.example) else []
         shown = [_literal(each) for each in (*parameter.compared, *known) if each is not None]
         kinds = data.types_of(parameter)
         values = [value for kind in kinds for value in self._of_type(kind, parameter, use)]
         if kinds[:1] in ([int], [float]):
             values += shown
+            if parameter.annotation is parameter.default is parameter.example is MISSING:
+                values += self._tensors(parameter, use)  # only the name spoke for a number
         elif kinds or shown:
             values = shown + values * (not any(type(each) is str for each in parameter.compared))
         else:
             others = [v for kind in data.ANYTHING for v in self._of_type(kind, parameter, use)]
-            arrays = self._tensors(parameter, use, leading)
+            arrays = self._tensors(parameter, use)
             values = arrays + others if self.found.has_tensors else others + arrays
         return list(dict.fromkeys(values))
 
@@ -123,19 +126,20 @@ class Guesser:
             if each.type in (int, "int") or each.default is dataclasses.MISSING
         }
 
-    def _tensors(self, parameter: Parameter, use: Use, leading: int) -> list[Value]:
+    def _tensors(self, parameter: Parameter, use: Use) -> list[Value]:
         """The last axis may have to be as long as some whole-number argument says."""
         others = self.parameters(use.steps)
         passed = [p for p in others if p.default is MISSING or p.name in use.values]
-        counts = [tensors.size_named(p.name) for p in passed if data.types_of(p) == [int]]
+        counts = [tensors.size_named(p.name) for p in passed if _is_count(p)]
         counts += [code for p in passed for code in self._record(p.annotation).values()]
         counts = [code for code in counts if code.startswith("<")]
-        named = [axes for p in others if p.axes for axes in tensors.shapes_of(p, leading)]
+        named = [axes for p in others if p.axes for axes in tensors.shapes_of(p)]
         limits = [*counts, *(axes[-1] for axes in named if axes), "<_features>"]
         special = [p for p in others if re.fullmatch(tensors.SPECIAL_ID, p.name)]
         padding = "".join(p.name if p in passed else repr(p.default) for p in special[:1])
         ranked = []
-        for rank, axes in enumerate(tensors.shapes_of(parameter, leading)):
+        any_rank = bool(re.search(r"\b(dim|axis)|\(-1", self.found.code))
+        for rank, axes in enumerate(tensors.shapes_of(parameter, any_rank)):
             fitted = [(*axes[:-1], count) for count in counts if axes and axes[-1] not in counts]
             for worse, kind in enumerate(tensors.kinds_of(parameter)):
                 shapes = [*fitted, axes] if use.instance and kind == "float" else [axes, *fitted]
@@ -151,6 +155,11 @@ def _instance_of(definition: Any) -> str:
     if issubclass(definition, nn.Module):
         return LAYER
     return "optimizer" if issubclass(definition, torch.optim.Optimizer) else "instance"
+
+
+def _is_count(parameter: Parameter) -> bool:
+    special = re.fullmatch(tensors.SPECIAL_ID, parameter.name)
+    return data.types_of(parameter) == [int] and not special and not tensors.is_tensor(parameter)
 
 
 def _literal(value: Any) -> Value:

@@ -11,7 +11,8 @@ from headwork.checks.compare import Tolerance, first_difference
 from headwork.course import Solution
 from headwork.draft import data, writing
 from headwork.draft.guessing import Guesser
-from headwork.draft.signatures import MISSING, signatures_of
+from headwork.draft.signatures import MISSING, Parameter, signatures_of
+from headwork.draft.tensors import LEADING
 from headwork.draft.ties import SPEAKS_OF_TIES
 from headwork.draft.trying import Trier, counted_module
 from headwork.draft.uses import CALL, Use, Value
@@ -54,7 +55,7 @@ class Planner:
         return examples + tests
 
     def stem(self, use: Use | None = None) -> str:
-        words = re.sub(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", "_", self.found.exercise)
+        words = re.sub(r"(?<=[^_])(?=[A-Z][a-z])", "_", self.found.exercise)
         method = use.steps[-1].method if use else CALL
         return words.lower() + ("" if method == CALL else f"_{method.strip('_')}")
 
@@ -99,7 +100,8 @@ class Planner:
             yield tuned, "options", f"{it} follows {', '.join(options)}."
         for parameter in self.guesser.parameters(plain.steps):
             name, values = parameter.name, self.guesser.values_for(parameter, tuned)
-            is_switch = bool(parameter.compared) or data.types_of(parameter) == [bool]
+            is_switch = _is_choice(parameter) or data.types_of(parameter) == [bool]
+            is_switch |= name in ("dim", "axis") and name not in tuned.named_sizes
             if name not in options and (name not in plain.values or is_switch):
                 others = (self.guesser.having(tuned, {name: value}) for value in values)
                 for number, other in enumerate(each for each in others if self._differs(each, tuned)):
@@ -119,7 +121,7 @@ class Planner:
         counter = next((name for name in given if re.fullmatch(_COUNTER, name)), None)
         if counter is None or any("draw" in use.code(name) for name in use.values):
             return use
-        stop = max([10, *(size for name, size in use.sizes.items() if name != counter)]) + 3
+        stop = max([10, *(size for name, size in use.sizes.items() if name != counter)]) + 5
         sweeps = (use.having(**{counter: Value(f"range({n}, {stop})", swept=True)}) for n in (0, 1))
         return next((each for each in sweeps if self.trier.see(each)), use)
 
@@ -128,9 +130,8 @@ class Planner:
         options = []
         for parameter in self.guesser.parameters(use.steps):
             kinds = data.types_of(parameter)
-            if parameter.default is not MISSING and kinds[:1] in ([int], [float], [tuple]) or (
-                parameter.name == "betas" and parameter.name not in use.values
-            ):
+            numbers = kinds[:1] in ([int], [float]) or parameter.name == "betas"
+            if numbers and parameter.default is not MISSING:
                 values = self.guesser.values_for(parameter, use)
                 others = (self.guesser.having(use, {parameter.name: value}) for value in values)
                 if other := next((each for each in others if self._differs(each, use)), None):
@@ -144,20 +145,16 @@ class Planner:
             others = (replace(resized, sizes={**resized.sizes, name: n}) for n in sorted(larger))
             resized = next((each for each in others if self.trier.see(each)), resized)
         if resized != use:
-            yield resized, "other_sizes", f"{it} is right at other sizes."
-        leading = [size for size in use.named_sizes if size.startswith("_leading")]
-        for count, words in ((0, "no leading dimension"), (3, "three leading dimensions")):
-            axes = "".join(f"<_leading{n}>, " for n in range(count))
-            values = {
-                name: replace(value, code=value.code.replace("<_leading0>, <_leading1>, ", axes))
-                for name, value in use.values.items()
-            }
-            if leading and values != use.values:
-                other = self.guesser.having(use, values)
-                yield other, f"with_{count}_leading", f"{it} is right with {words}."
+            what = "sizes" if any("draw" in use.code(name) for name in use.values) else "numbers"
+            yield resized, f"other_{what}", f"{it} is right with other {what}."
+        leading = "".join(f"{axis}, " for axis in LEADING)
+        bare = {n: replace(v, code=v.code.replace(leading, "")) for n, v in use.values.items()}
+        if bare != use.values:
+            yield use.having(**bare), "unbatched", f"{it} is right with no leading dimension."
+        choices = [each.name for each in self.guesser.parameters(use.steps) if _is_choice(each)]
         for name, value in use.values.items():
             given = ast.literal_eval(value.code) if value.literal and value.code[0] in '["' else ""
-            if len(given) > 1 and name in use.steps[-1].parameters and not self._is_choice(name, use):
+            if len(given) > 1 and name in use.steps[-1].parameters and name not in choices:
                 yield from self._other_data(use, name, given, it)
                 break
 
@@ -173,11 +170,8 @@ class Planner:
                 code = f'"{" " * bool(split)}".join(draw.shuffled({data.written(value)}{split}))'
             other = use.having(**{name: Value(code, literal=True)})
             if (test := self.of_values(other, "", "")) and not self.is_constant(test):
-                yield other, "drawn", f"{it} is right on a longer, random {name}."
+                yield other, "drawn", f"{it} is right with {name} drawn at random."
                 return
-
-    def _is_choice(self, name: str, use: Use) -> bool:
-        return any(p.name == name and p.compared for p in self.guesser.parameters(use.steps))
 
     def _differs(self, use: Use, before: Use) -> bool:
         """Whether it runs, and gives something else."""
@@ -187,3 +181,7 @@ class Planner:
         bodies = (writing.of_values(u, s, "", "").body for u, s in ((use, new), (before, old)))
         first, second = (self.trier.outputs(body) for body in bodies)
         return first is not None and bool(first_difference(first, second, Tolerance(1e-3, 1e-7)))
+
+
+def _is_choice(parameter: Parameter) -> bool:
+    return any(type(each) is str for each in parameter.compared)

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
-from headwork.audit.mutants import Mutant, Verdict
+from headwork.audit.mutants import Mutant, Proposal
 from headwork.checks.compare import Tolerance, first_difference
 from headwork.course import Solution
 from headwork.draft import data, writing
@@ -32,7 +32,7 @@ class Proposer:
         self._candidates = functools.cache(self._candidates_for)
         self._right = functools.cache(lambda test, seed: self._trier.outputs(test.body, seed=seed))
 
-    def __call__(self, mutant: Mutant) -> Verdict:
+    def __call__(self, mutant: Mutant) -> Proposal:
         module = counted_module(ast.parse(mutant.source))
         planner, candidates = self._candidates(mutant.exercise)
 
@@ -46,10 +46,10 @@ class Proposer:
         for test in itertools.chain(earlier, candidates):
             if all(shows(test, seed) for seed in range(SEEDS)):
                 if test in self._proposed:
-                    return Verdict(self._proposed[test])
+                    return Proposal(self._proposed[test])
                 if (fair := planner.vetted(replace(test, options=_names(test)))) is not None:
-                    return Verdict(self._proposed.setdefault(test, self._text(fair, planner)))
-        return Verdict(agreed=len(candidates))
+                    return Proposal(self._proposed.setdefault(test, self._text(fair, planner)))
+        return Proposal(agreed=len(candidates))
 
     def _text(self, test: Test, planner: Planner) -> str:
         names = (test.name + f"_{number}" * (number > 1) for number in itertools.count(1))

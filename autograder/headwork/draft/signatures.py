@@ -13,6 +13,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from torch import Tensor
+
 from headwork.course import Solution
 from headwork.draft.marking import definition_of, has_region
 from headwork.draft.trying import Trier
@@ -20,6 +22,7 @@ from headwork.draft.uses import BUILD, CALL, Step
 from headwork.sandbox.calls import Intercepted
 
 MISSING = inspect.Parameter.empty
+_TENSORS_ONLY = set(dir(Tensor)) - {*dir(str), *dir(list), *dir(dict), *dir(set), *dir(float)}
 _AXES = r"[(\[]((?:[\w*.+/ -]+,)+[\w*.+/ -]*)[)\]]"
 
 
@@ -31,6 +34,7 @@ class Parameter:
     example: Any = MISSING  # what an example in the docstring passes
     axes: tuple[str, ...] | None = None  # as the annotation, the docstring or the code names them
     compared: tuple[Any, ...] = ()  # constants that the code compares it with
+    like_a_tensor: bool = False  # the code asks of it what only a tensor can do
 
 
 @dataclass
@@ -77,6 +81,7 @@ def signatures_of(solution: Solution, name: str, trier: Trier) -> Signatures:
                 ),
                 _axes(each.name, annotation, [source, own[0]]),
                 _compared(each.name, node),
+                _is_like_a_tensor(each.name, source),
             )
             for each in declared
         ]
@@ -134,6 +139,11 @@ def _axes(name: str, annotation: Any, texts: list[str]) -> tuple[str, ...] | Non
                 if not all(re.fullmatch(r"[-\d.]*\d", axis) for axis in axes):
                     return axes
     return None
+
+
+def _is_like_a_tensor(name: str, source: str) -> bool:
+    asked = set(re.findall(rf"(?<![\w.]){name}\.(\w+)", source))
+    return bool(asked & _TENSORS_ONLY or re.search(rf"\b{name} @|@ {name}\b", source))
 
 
 def _compared(name: str, node: ast.AST) -> tuple[Any, ...]:

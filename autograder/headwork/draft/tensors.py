@@ -15,6 +15,7 @@ from headwork.draft.uses import Value
 
 Axes = tuple[str, ...]  # each as code, such as "<batch>" or "<d> // 2"
 SPECIAL_ID = r"(pad|padding|ignore)(_token)?_(id|idx|index)"
+LEADING = "<_leading0>", "<_leading1>"  # for ``*batch`` and ``...``
 _MASK = r"(.*_)?mask|keep|valid|is_(pad|real|valid).*"
 _INTEGERS = r"(.*_)?(targets?|labels?|ids?|idx|tokens|indices|positions?|pos|lengths|lens|actions)"
 _COUNTED = r"vocab|class|num_emb|^V$"  # sizes that ids stay below, the likeliest first
@@ -44,7 +45,7 @@ def is_tensor(parameter: Parameter) -> bool:
     if parameter.example is not MISSING:
         return isinstance(parameter.example, Tensor | np.ndarray)
     if kind is MISSING:
-        return parameter.axes is not None
+        return parameter.axes is not None or parameter.like_a_tensor
     return "Tensor" in getattr(kind, "__name__", "") or _is_array(parameter)
 
 
@@ -62,15 +63,16 @@ def kinds_of(parameter: Parameter) -> list[str]:
     return ["int", "float"] if re.fullmatch(_INTEGERS, parameter.name) else ["float", "int"]
 
 
-def shapes_of(parameter: Parameter, leading: int) -> list[Axes]:
-    """``leading`` is how many axes stand for ``*batch`` and ``...``."""
+def shapes_of(parameter: Parameter, any_rank: bool = False) -> list[Axes]:
     if parameter.axes is not None:
         axes = enumerate(parameter.axes)
-        return [tuple(code for place, axis in axes for code in _axis(axis, place, leading))]
+        return [tuple(code for place, axis in axes for code in _axis(axis, place))]
     named = [s for name, s in _SHAPES.items() if re.fullmatch(name, parameter.name)]
     per_token = _PER_TOKEN if kinds_of(parameter)[0] != "float" else []
     shapes = list(dict.fromkeys([*itertools.chain(*named), *per_token, *_ANY]))
     rank = getattr(parameter.example, "ndim", None)
+    if rank == 1:  # an example is kept short, so it may be one row of what is meant
+        return shapes if any_rank else [axes for axes in shapes if len(axes) == 1]
     return [axes for axes in shapes if rank in (None, len(axes))] or [()]
 
 
@@ -94,10 +96,10 @@ def size_named(name: str) -> str:
     return f"<_{name}>" if name in _TAKEN or keyword.iskeyword(name) else f"<{name}>"
 
 
-def _axis(axis: str, place: int, leading: int) -> list[str]:
+def _axis(axis: str, place: int) -> list[str]:
     axis = axis.lstrip("#?").rpartition("=")[2]
     if axis == "..." or axis.startswith("*"):
-        return [f"<_leading{number}>" for number in range(leading)]
+        return list(LEADING)
     if axis == "_":
         return [f"<_axis{place}>"]
     code = re.sub(r"[^\W\d]\w*", lambda match: size_named(match[0]), axis.strip("{}"))

@@ -74,7 +74,9 @@ def of_gradients(use: Use, seen: Seen, name: str) -> Test | None:
     if not inputs or seen.changed or last.repeated:
         return None
     output = use.call(last) + "[0]" * isinstance(seen.result, list)
-    probe = *use.inside(), f"inputs = {{{', '.join(inputs)}}}", f"gradients({output}, inputs)"
+    table = ", ".join(inputs)
+    table = table if len(table) < 80 else "".join(f"\n    {each}," for each in inputs) + "\n"
+    probe = *use.inside(), f"inputs = {{{table}}}", f"gradients({output}, inputs)"
     label, rule = "Gradients flow back correctly.", "Gradients flow through {}."
     return Test(use.exercise, name, label, (*use.outside(),), probe, rule=rule)
 
@@ -90,8 +92,8 @@ def of_arguments(use: Use, seen: Seen, name: str) -> Test | None:
     rule = "The arguments of {} are not modified."
     if kept != mutable:
         call = f"[name for name in {call} if name in {kept!r}]".replace("'", '"')
-        rule = f"{{}} does not modify {' or '.join(f'`{each}`' for each in kept)}."
-    label, parts = f"It does not modify {' or '.join(kept)}.", (*use.inside(), call)
+        rule = f"{{}} does not modify {_either([f'`{each}`' for each in kept])}."
+    label, parts = f"It does not modify {_either(kept)}.", (*use.inside(), call)
     test = Test(use.exercise, name, label, (*use.outside(),), parts, "check.unchanged", rule=rule)
     return replace(test, weight=0.5, supporting=True)
 
@@ -145,6 +147,10 @@ def imports_for(text: str, solution: Solution) -> str:
     theirs = sorted((offered[name] for name in used & offered.keys()), key=lambda s: (-ord(s[0]), s))
     ours = f"from headwork.checks import {', '.join(sorted(used & {*checks.__all__}))}"
     return "\n".join([*theirs, *[""] * bool(theirs), ours, ""])
+
+
+def _either(names: list[str]) -> str:
+    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _largest(outputs: Any) -> float:
