@@ -8,10 +8,11 @@ from headwork.files import ENGINE
 
 ROWS = [
     {"cli", "__main__"},
+    {"draft"},
     {"student", "batch", "audit", "release", "platforms", "labs"},
     {"grading", "reports"},
-    {"course", "intake", "checks", "sandbox", "result"},
-    {"files", "program"},
+    {"course", "intake", "checks", "sandbox", "slips", "result"},
+    {"contents", "files", "imports", "literals", "program", "trace"},
     {"errors", "__init__"},
 ]
 SIDEWAYS = {("audit", "release"), ("release", "platforms"), ("__main__", "cli")}

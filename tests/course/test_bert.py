@@ -8,7 +8,7 @@ import torch
 import transformers
 
 from headwork.errors import UserError
-from headwork.labs.labelled import Example, generated, read_labelled
+from library.labelled import Example, generated, read_labelled
 
 import support
 
@@ -187,6 +187,16 @@ def test_a_folder_keeps_its_own_split(tmp_path):
     (tmp_path / "test.csv").write_text("text,label\nd,-1\n")
     with pytest.raises(UserError, match=r"test\.csv has none of the labels"):
         read_labelled(tmp_path)
+
+
+def test_a_workbook_serves_alone_or_in_a_folder(tmp_path):
+    training, held_out = ([("text", "label"), *rows] for rows in (ROWS, ROWS[:1]))
+    support.lay_out(tmp_path, {"train.xlsx": support.workbook_of(training), "~$train.xlsx": "lock"})
+    data = read_labelled(tmp_path / "train.xlsx")
+    assert sorted(data.training + data.held_out) == sorted(ROWS)
+    support.lay_out(tmp_path, {"test.xlsx": support.workbook_of(held_out)})
+    data = read_labelled(tmp_path)
+    assert (data.training, data.held_out) == (ROWS, ROWS[:1])
 
 
 def test_no_text_is_on_both_sides(tmp_path):

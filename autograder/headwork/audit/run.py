@@ -1,34 +1,39 @@
 """An audit from start to finish."""
 
 import contextlib
+import copy
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from headwork.audit import trials
-from headwork.audit.mutants import mutants_of
-from headwork.audit.shapes import shape_only
-from headwork.audit.structure import structural_problems
+from headwork.audit import structure, trials
+from headwork.audit.cache import Cache, cache_path
+from headwork.audit.jobs import Job, Jobs, run_job
+from headwork.audit.mutants import Mutant, Proposal
+from headwork.audit.trials import Outcome
+from headwork.checks.bounds import FALSE_ALARM, PER_ASSIGNMENT
 from headwork.course import Assignment, Course, Library, load_library
 from headwork.errors import UserError
-from headwork.files import read_text
-from headwork.grading.allowances import Fault
 from headwork.grading.grader import Grader
 from headwork.grading.pool import Pool
-from headwork.release.leaks import leaks
+from headwork.release.leaks import leaks_of
 from headwork.release.student import student_files
 from headwork.result import Status
 from headwork.sandbox.launcher import Launcher
 
 Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
-"""Wraps a stage's results, given its name and length, to show progress."""
+"""Wraps the trials' results, given a label and their number, to show progress."""
+Propose = Callable[[Mutant], Proposal]
+_MEANS = {Status.FAILED: "by a wrong result", Status.OUT_OF_TIME: "by a time-out"}
 
 
 @dataclass
 class Audit:
     assignment: str
-    problems: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)  # a grade would be wrong, or an answer leak
+    advice: list[str] = field(default_factory=list)
+    proposals: dict[str, list[str]] = field(default_factory=dict)  # a test, and what it catches
     public_tests: int = 0
     hidden_tests: int = 0
     alternatives: int = 0
@@ -40,6 +45,8 @@ class Audit:
     seeds: int = 0
     restyled: int = 0  # of the breaches: known mistakes in another style
     small_faults: dict[str, list[float]] = field(default_factory=dict)  # the shares that they cost
+    trials: int = 0
+    unchanged: int = 0  # of the trials: those that an earlier audit had made
 
 
 def audit(
@@ -51,129 +58,126 @@ def audit(
     exercises: Collection[str] = (),
     mutants: bool = True,
     track: Track = lambda results, stage, length: results,
+    strict: bool = False,
+    fresh: bool = False,
+    proposer: Callable[[Grader], Propose] | None = None,
 ) -> Audit:
-    """``exercises`` and ``mutants`` narrow the audit, for an author who is at work on one."""
+    """``exercises`` and ``mutants`` narrow the audit, for an author who is at work on one.
+
+    ``strict`` makes a problem of all advice, and ``fresh`` takes nothing from earlier audits.
+    """
     if unknown := set(exercises) - set(assignment.exercises):
         raise UserError(f"{assignment.name} has no exercise {min(unknown)}; see headwork list.")
+    names = [name for name in assignment.exercises if not exercises or name in exercises]
     with contextlib.ExitStack() as stack:
         launcher = stack.enter_context(contextlib.closing(Launcher(assignment.manifest.preload)))
         grader = Grader(assignment, 0, launcher)
-        grader.rehearse()
+        stack.enter_context(assignment.surroundings)
         grader.finds_slips = False
         assert grader.supply
         stack.enter_context(contextlib.closing(grader.supply)).reuse = True
-        pool = stack.enter_context(contextlib.closing(Pool(grader, jobs)))
-        run = _Run(grader, pool, load_library(assignment), exercises or assignment.exercises, track)
-        run.read_files(course)
-        run.grade_whole_files()
-        run.grade_wrong_versions()
-        if assignment.manifest.slip_credit is not None:
-            run.grade_small_faults()
+        cache = stack.enter_context(contextlib.closing(Cache(cache_path(assignment), fresh=fresh)))
+        library, reach = load_library(assignment), trials.reach_of(grader)
+        alternatives, advice = structure.distinct_alternatives(assignment)
+        advice += structure.advice(grader, library, len(alternatives))
+        report = _counted(grader, library, names)
+        report.problems, report.advice = list(structure.problems(grader)), advice
+        report.seeds, report.alternatives = seeds, len(alternatives)
+        report.bounds = sum(each.bounds for each in reach.values())
+        if report.bounds * FALSE_ALARM >= PER_ASSIGNMENT:
+            report.problems.append(f"{report.bounds} statistical bounds are too many")
+
+        plan = Jobs(grader, library, reach)
+        report.problems += _leaks(course, assignment, plan.recordings(), cache)
+        work = [*plan.whole_files(alternatives, seeds), *plan.wrong_versions(names, seeds)]
+        work += plan.mutants(names) if mutants else ()
+        report.trials, report.unchanged = len(work), sum(not _due(job, cache) for job in work)
+        done = list(zip(work, _outcomes(grader, work, cache, jobs, track), strict=True))
+        _add(report, done)
         if mutants:
-            run.grade_mutants()
-        run.try_seeds(seeds)
-    run.report.problems = list(dict.fromkeys(run.report.problems))
-    return run.report
+            statuses = [(j.arguments[0], o.status) for j, o in done if j.trial is trials.try_mutant]
+            equivalent = {k: v for k, v in library.equivalent.items() if k.split(":")[0] in names}
+            _add_mutants(report, statuses, equivalent, grader, proposer)
+    report.problems = list(dict.fromkeys(report.problems + report.advice * strict))
+    report.advice = [] if strict else list(dict.fromkeys(report.advice))
+    return report
 
 
-class _Run:
-    def __init__(
-        self, grader: Grader, pool: Pool, library: Library, names: Collection[str], track: Track
-    ) -> None:
-        self.grader, self.pool, self.library = grader, pool, library
-        self.names, self.track = names, track
-        self.assignment = assignment = grader.assignment
-        self.correct = [trials.version(grader, "the solution", assignment.solution.source)] + [
-            trials.version(grader, f"alternatives/{path.name}", read_text(path))
-            for path in sorted(assignment.staff_folder.glob("alternatives/*.py"))
-        ]
-        self.wrong: list[trials.Version] = []
-        self.seconds: dict[str, float] = {}
-        hidden = [case.hidden for cases in grader.cases.values() for case in cases]
-        self.report = Audit(
-            assignment.name,
-            public_tests=hidden.count(False),
-            hidden_tests=hidden.count(True),
-            alternatives=len(self.correct) - 1,
-        )
-
-    def read_files(self, course: Course) -> None:
-        report = self.report
-        report.problems += structural_problems(self.grader, self.library, report.alternatives)
-        report.problems += leaks(student_files(self.assignment), course.assignments.values())
-
-    def grade_whole_files(self) -> None:
-        grader, report, solution = self.grader, self.report, self.assignment.solution
-        self.seconds, report.bounds, problems = trials.measure_solution(grader, self.correct[0])
-        report.problems += problems
-        worthless = [trials.version(grader, "the starter", self.assignment.starter)] + [
-            trials.version(grader, f"an answer of all {fill}s", shape_only(solution, fill))
-            for fill in (0, 1)
-        ]
-        for problems in self._stage("correct solutions", trials.try_correct, self.correct):
-            report.problems += problems
-        for problems in self._stage("empty answers", trials.try_worthless, worthless):
-            report.problems += problems
-
-    def grade_wrong_versions(self) -> None:
-        mistakes = [each for each in self.library.mistakes if each.exercise in self.names]
-        breaches = [each for each in self.library.breaches if each.exercise in self.names]
-        self.report.mistakes, self.report.breaches = len(mistakes), len(breaches)
-        self.report.restyled = sum(bool(breach.like) for breach in breaches)
-        affected = trials.affected_exercises(self.grader)
-        jobs = [(mistake, affected[mistake.exercise]) for mistake in mistakes]
-        for problems, version in (
-            *self._stage("mistakes", trials.try_mistake, jobs),
-            *self._stage("breaches", trials.try_breach, breaches),
-        ):
-            self.report.problems += problems
-            self.wrong += [version] if version.killers else []
-
-    def grade_small_faults(self) -> None:
-        jobs = [(name, fault) for name in self.names for fault in Fault]
-        outcomes = self._stage("small faults", trials.try_small_fault, jobs)
-        for (_, fault), (lost, problems) in zip(jobs, outcomes, strict=True):
-            self.report.problems += problems
-            if lost:
-                self.report.small_faults.setdefault(fault.words, []).append(lost)
-
-    def grade_mutants(self) -> None:
-        report, equivalent = self.report, dict(self.library.equivalent)
-        # A mutant that takes ten times as long as the solution is not going to finish.
-        jobs = [
-            (mutant, min(self.assignment.seconds_for(name), 0.5 + 10 * self.seconds[name]))
-            for name in self.names
-            for mutant in mutants_of(self.assignment.solution, name)
-        ]
-        for mutant, status in self._stage("mutants", trials.try_mutant, jobs):
-            report.mutants[mutant.kind] += 1
-            reason = equivalent.pop(mutant.name, "").strip()
-            if status is Status.PASSED:
-                report.outcomes["equivalent" if reason else "survived"] += 1
-                if not reason:
-                    report.problems.append(
-                        f"a mutant of line {mutant.line} survives: {mutant.name}"
-                    )
-            elif status is Status.GRADER_FAULT:
-                report.problems.append(f"the grader fails on the mutant {mutant.name}")
-            else:
-                report.outcomes[f"caught {_MEANS.get(status, 'by an error')}"] += 1
-                if reason:
-                    report.problems.append(f"listed as equivalent, but caught: {mutant.name}")
-        report.problems += [
-            f"listed as equivalent, but there is no such mutant: {name}"
-            for name in equivalent
-            if name.partition(":")[0] in self.names
-        ]
-
-    def try_seeds(self, seeds: int) -> None:
-        self.report.seeds = seeds
-        jobs = [(seed, self.correct, self.wrong) for seed in range(1, seeds)]
-        for problems in self._stage("seeds", trials.try_seed, jobs):
-            self.report.problems += problems
-
-    def _stage(self, name: str, trial: Callable[[Grader, Any], Any], jobs: list[Any]) -> Any:
-        return self.track(self.pool.map(trial, jobs), f"{self.assignment.name}: {name}", len(jobs))
+def _counted(grader: Grader, library: Library, names: Collection[str]) -> Audit:
+    hidden = [case.hidden for cases in grader.cases.values() for case in cases]
+    breaches = [each for each in library.breaches if each.exercise in names]
+    return Audit(
+        grader.assignment.name,
+        public_tests=hidden.count(False),
+        hidden_tests=hidden.count(True),
+        mistakes=sum(each.exercise in names for each in library.mistakes),
+        breaches=len(breaches),
+        restyled=sum(bool(breach.like) for breach in breaches),
+    )
 
 
-_MEANS = {Status.FAILED: "by a wrong result", Status.OUT_OF_TIME: "by a time-out"}
+def _leaks(course: Course, assignment: Assignment, keys: dict[str, str], cache: Cache) -> list[str]:
+    """Every file of the release is searched each time, but only new recordings are made."""
+    changed = [name for name, key in keys.items() if key not in cache.outcomes]
+    found = list(leaks_of(student_files(assignment, recorded=changed), assignment, course))
+    cache.keep((keys[name] for name in changed), Outcome(found))
+    return found
+
+
+def _due(job: Job, cache: Cache) -> dict[str, str]:
+    return {name: key for name, key in job.keys.items() if key not in cache.outcomes}
+
+
+def _outcomes(
+    grader: Grader, work: Sequence[Job], cache: Cache, jobs: int, track: Track
+) -> list[Outcome]:
+    due = {n: replace(job, keys=keys) for n, job in enumerate(work) if (keys := _due(job, cache))}
+    known = {
+        n: cache.outcomes[min(job.keys.values())] for n, job in enumerate(work) if n not in due
+    }
+    changed = copy.copy(grader)
+    changed.cases = {name: grader.cases[name] for job in due.values() for name in job.keys}
+    changed.rehearse()
+    with contextlib.closing(Pool(grader, min(jobs, len(due)))) as pool:
+        finished = pool.map(run_job, due.items())
+        for number, outcome in track(finished, f"{grader.assignment.name}: trials", len(due)):
+            cache.keep(due[number].keys.values(), outcome)
+            known[number] = outcome
+    return [known[number] for number in range(len(work))]
+
+
+def _add(report: Audit, done: Sequence[tuple[Job, Outcome]]) -> None:
+    for job, outcome in done:
+        report.problems += outcome.problems
+        report.advice += outcome.advice
+        if outcome.lost:
+            report.small_faults.setdefault(job.arguments[0].words, []).append(outcome.lost)
+
+
+def _add_mutants(
+    report: Audit,
+    statuses: Sequence[tuple[Mutant, Status | None]],
+    equivalent: dict[str, str],
+    grader: Grader,
+    proposer: Callable[[Grader], Propose] | None,
+) -> None:
+    survivors = []
+    for mutant, status in statuses:
+        report.mutants[mutant.kind] += 1
+        reason = equivalent.pop(mutant.name, "").strip()
+        if status is Status.PASSED:
+            report.outcomes["equivalent" if reason else "survived"] += 1
+            survivors += [] if reason else [mutant]
+        elif status and status is not Status.GRADER_FAULT:
+            report.outcomes[f"caught {_MEANS.get(status, 'by an error')}"] += 1
+            report.advice += [f"listed as equivalent, but caught: {mutant.name}"] * bool(reason)
+    report.advice += [f"listed as equivalent, but there is no such mutant: {n}" for n in equivalent]
+    propose = proposer(grader) if proposer and survivors else lambda _: Proposal()
+    for mutant in survivors:
+        words, proposal = f"a mutant of line {mutant.line} survives: {mutant.name}", propose(mutant)
+        if proposal.agreed:
+            report.advice.append(f"{words} (it may be correct: no input tried tells it apart)")
+        else:
+            report.problems.append(words)
+        if proposal.test:
+            report.proposals.setdefault(proposal.test, []).append(mutant.name)

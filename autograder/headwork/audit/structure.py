@@ -1,8 +1,9 @@
-"""Faults that show in an assignment's files, before anything is graded."""
+"""What shows in an assignment's files, before anything is graded."""
 
 import doctest
 from collections.abc import Iterator
 
+from headwork.audit.cache import behaviour_of, digest
 from headwork.course import Assignment, Library
 from headwork.grading.grader import Grader
 from headwork.release.handout import read_handout
@@ -13,25 +14,13 @@ MIN_ALTERNATIVES = 2
 MIN_MISTAKES = {False: 3, True: 10}  # by whether the exercise is large
 
 
-def structural_problems(grader: Grader, library: Library, alternatives: int) -> Iterator[str]:
+def problems(grader: Grader) -> Iterator[str]:
     assignment = grader.assignment
-    handout = read_handout(assignment)
     listed = {exercise.name for exercise in assignment.manifest.exercises}
-    if alternatives < MIN_ALTERNATIVES:
-        yield f"alternatives/ has {alternatives} solutions; write at least {MIN_ALTERNATIVES}"
     for case in grader.suite.cases:
         if case.mark.exercise not in assignment.solution.exercises:
             yield f"{case.name} counts towards {case.mark.exercise}, which is no exercise"
-    for name, exercise in assignment.exercises.items():
-        known = sum(mistake.exercise == name for mistake in library.mistakes)
-        if known < MIN_MISTAKES[exercise.large]:
-            yield f"{name} has {known} known mistakes; it needs {MIN_MISTAKES[exercise.large]}"
-        if not any(case.hidden for case in grader.cases[name]):
-            yield f"{name} has no hidden test"
-        if not exercise.hints:
-            yield f"{name} has no hints"
-        if name not in handout.sections:
-            yield f"the handout has no section ### `{name}`"
+    for name in assignment.exercises:
         named = assignment.solution.reachable([name]).intersection(assignment.solution.exercises)
         for used in sorted(named - {name, *assignment.used_by(name)}):
             remedy = "add it to its uses" if used in listed else "list it, with drop = true"
@@ -42,14 +31,56 @@ def structural_problems(grader: Grader, library: Library, alternatives: int) -> 
     yield from _failing_examples(assignment)
 
 
+def advice(grader: Grader, library: Library, alternatives: int) -> Iterator[str]:
+    """Exercises that lack the same thing share a line."""
+    assignment, lacking = grader.assignment, dict[str, list[str]]()
+    if alternatives < MIN_ALTERNATIVES:
+        yield f"alternatives/ has {alternatives} solutions; write at least {MIN_ALTERNATIVES}"
+    written = assignment.mix or (assignment.public / "README.md").is_file()
+    sections = read_handout(assignment).sections if written else {}
+    for name, exercise in assignment.exercises.items():
+        known = sum(mistake.exercise == name for mistake in library.mistakes)
+        needed = MIN_MISTAKES[exercise.large]
+        wants = {
+            f"{known} known mistakes; it needs {needed}": known < needed,
+            "no hidden test": not any(case.hidden for case in grader.cases[name]),
+            "no hints": not exercise.hints,
+            "no example in its docstring": ">>>" not in assignment.solution.definition(name),
+            "no section of its own in README.md": name not in sections,
+        }
+        for words in filter(wants.get, wants):
+            lacking.setdefault(words, []).append(name)
+    for words, names in lacking.items():
+        yield f"{'each of ' * (len(names) > 1)}{', '.join(names)} has {words}"
+
+
+def distinct_alternatives(assignment: Assignment) -> tuple[dict[str, str], list[str]]:
+    """Those that differ in more than layout and comments, and advice on each of the others."""
+    seen = {digest(behaviour_of(assignment.solution.source)): "the solution"}
+    distinct, repeats = {}, []
+    for name, text in assignment.alternatives.items():
+        try:
+            first = seen.setdefault(digest(behaviour_of(text)), name)
+        except SyntaxError:  # grading it will say so
+            first = name
+        if first == name:
+            distinct[name] = text
+        else:
+            repeats.append(f"{name} is the same as {first}, so it does not count")
+    return distinct, repeats
+
+
 def _failing_examples(assignment: Assignment) -> Iterator[str]:
+    """A student who follows one would lose points."""
     module = reference_module(assignment.solution.source)
     runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.NORMALIZE_WHITESPACE)
+    finder = doctest.DocTestFinder()
     for name in assignment.exercises:
-        finder = doctest.DocTestFinder()
-        tests = finder.find(getattr(module, name), name, module=False, globs=vars(module))
-        if not any(test.examples for test in tests):
-            yield f"{name} has no example in its docstring"
+        try:
+            tests = finder.find(getattr(module, name), name, module=False, globs=vars(module))
+        except ValueError as error:
+            yield f"an example in {name} is malformed: {error}"
+            continue
         for test in tests:
             report: list[str] = []
             if runner.run(test, out=report.append).failed:

@@ -54,7 +54,9 @@ def written(value: Any) -> str:
     if isinstance(value, dict):
         return f"{{{', '.join(f'{written(k)}: {written(v)}' for k, v in value.items())}}}"
     if isinstance(value, list | tuple | set):
-        items = ", ".join(sorted(map(written, value)) if type(value) is set else map(written, value))
+        items = ", ".join(
+            sorted(map(written, value)) if type(value) is set else map(written, value)
+        )
         if isinstance(value, tuple):
             return f"({items}{',' * (len(value) == 1)})"
         return f"[{items}]" if isinstance(value, list) else f"{{{items}}}" if items else "set()"

@@ -10,13 +10,16 @@ from pathlib import Path
 import torch
 
 from headwork.course import Solution
-from headwork.draft.marking import marked, with_rules
+from headwork.course.shipping import Files, files_in
+from headwork.course.surroundings import Surroundings
+from headwork.draft.marking import definition_of, marked, with_rules
 from headwork.draft.planning import Planner
 from headwork.draft.trying import Trier
 from headwork.draft.uses import BUILD, LAYER
 from headwork.draft.writing import Test, imports_for
 from headwork.errors import UserError
 from headwork.files import read_text
+from headwork.imports import imported_by
 
 SLIP_CREDIT = 0.6
 _LIBRARIES = {
@@ -41,26 +44,47 @@ class Draft:
     solution: str
     manifest: str
     tests: str
+    helpers: dict[str, bytes]  # modules beside the file that it imports, which students get too
     counts: dict[str, int]  # of tests, by exercise
     notes: list[str]  # what the author should look at
 
 
 def draft(path: Path, title: str) -> Draft:
     solution, notes = marked(read_text(path), path)
+    beside = Surroundings(_helpers_of(solution.source, path), None, put_away=True)
+    with beside:
+        return _drafted(solution, notes, title, files_in(beside.folder))
+
+
+def _helpers_of(source: str, path: Path) -> Files:
+    found: Files = {}
+    pending = [source]
+    while pending:
+        for name in imported_by(pending.pop()):
+            helper = path.with_name(f"{name.partition('.')[0] or '_'}.py")
+            if helper.is_file() and helper != path and helper.name not in found:
+                found[helper.name] = helper
+                pending.append(read_text(helper))
+    return found
+
+
+def _drafted(solution: Solution, notes: list[str], title: str, helpers: Files) -> Draft:
     if not solution.exercises:
-        raise UserError(f"{path} defines no public function or class; name a solution's file.")
+        raise UserError(f"{solution.path} defines no public function; name a solution's file.")
     trier = Trier(solution)
     planners = {name: Planner(solution, name, trier) for name in _in_order_of_use(solution)}
     tests = {name: planner.tests() for name, planner in planners.items()}
     texts = []
     for name, planner in planners.items():
         texts += [test.text for test in tests[name]]
-        if not ast.get_docstring(ast.parse(solution.definition(name)).body[0]):  # type: ignore[arg-type]
+        if '"""' not in planner.found.code and not ast.get_docstring(definition_of(solution, name)):
             notes += [f"{name} has no docstring, which is all that students are told; write one."]
         if not planner.tried:
             texts.append(_UNWRITTEN.format(name, planner.stem()))
             why = "is random or can tie" if planner.uses else "ran on no input that was guessed"
             notes.append(f"{name} {why}; write its test, which is begun in a comment.")
+    if helpers:
+        notes.append(f"Students get {', '.join(helpers)} as well, since the solution imports them.")
     rules = _rules(planners, tests)
     if rules:
         notes.append("The rules that the tests add are now in the file's docstring; read them.")
@@ -70,6 +94,7 @@ def draft(path: Path, title: str) -> Draft:
         with_rules(solution, rules),
         _manifest(solution, list(planners), title),
         f"{_HEADER}{imports}\n\n{text}",
+        {name: path.read_bytes() for name, path in helpers.items()},
         {name: len(each) for name, each in tests.items()},
         notes,
     )
@@ -84,7 +109,9 @@ def _rules(planners: dict[str, Planner], tests: dict[str, list[Test]]) -> list[s
         use = next(iter(planner.uses.values()), None)
         if use and use.instance == LAYER and BUILD in planner.found.graded:
             body = [*use.outside(), *use.inside()]
-            shown = planner.trier.outputs([*body, "check.unchanged(lambda _: [*layer.state_dict()])"])
+            shown = planner.trier.outputs(
+                [*body, "check.unchanged(lambda _: [*layer.state_dict()])"]
+            )
             weights = ", ".join(f"`{each}`" for each in (shown or [[]])[0])
             exercises[f"The state dict of {{}} holds {weights or 'nothing'}."][f"`{name}`"] = None
     return [rule.format(", ".join(names)) for rule, names in exercises.items()]

@@ -105,7 +105,7 @@ class Guesser:
             yield from map(_literal, (1, -1) if name in ("dim", "axis") else (2, 1))
         elif kind is float:
             yield from map(_literal, data.floats_for(name, place))
-        elif nn.Parameter in parts or (parts or kind is list) and "param" in name:
+        elif nn.Parameter in parts or ((parts or kind is list) and "param" in name):
             yield _PARAMETERS
         elif torch.Tensor in parts:
             yield Value("[draw(3, 5), draw(4, 5)]")

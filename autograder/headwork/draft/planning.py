@@ -42,7 +42,9 @@ class Planner:
                 if test := self.of_values(variant, f"{stem}_{name}", label):
                     self.tried.append(variant)
                     supporting = self.is_constant(test)
-                    tests.append(replace(test, weight=1 if supporting else 2, supporting=supporting))
+                    tests.append(
+                        replace(test, weight=1 if supporting else 2, supporting=supporting)
+                    )
             seen = self.trier.see(use)
             if seen and tests and (method in self.found.graded or method == CALL):
                 flow = self.vetted(writing.of_gradients(use, seen, f"{stem}_gradients"))
@@ -104,7 +106,9 @@ class Planner:
             is_switch |= name in ("dim", "axis") and name not in tuned.named_sizes
             if name not in options and (name not in plain.values or is_switch):
                 others = (self.guesser.having(tuned, {name: value}) for value in values)
-                for number, other in enumerate(each for each in others if self._differs(each, tuned)):
+                for number, other in enumerate(
+                    each for each in others if self._differs(each, tuned)
+                ):
                     shown = f"{name}={other.code(name)}" if other.values[name].literal else name
                     ending = name + f"_{number + 1}" * bool(number)
                     yield other, f"with_{ending}", f"{it} is right with {shown[:60]}."

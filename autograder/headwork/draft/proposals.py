@@ -5,29 +5,28 @@ import functools
 import itertools
 import random
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from headwork.audit.mutants import Mutant, Proposal
 from headwork.checks.compare import Tolerance, first_difference
-from headwork.course import Solution
 from headwork.draft import data, writing
 from headwork.draft.planning import Planner
 from headwork.draft.trying import Trier, counted_module
 from headwork.draft.uses import Use, Value
 from headwork.draft.writing import Test
+from headwork.grading.grader import Grader
 
 PAIRS = 150  # of changes that are made together, after each has been tried alone
 SEEDS = 3
 
 
 class Proposer:
-    """``taken`` are the names of the tests that exist."""
-
-    def __init__(self, solution: Solution, taken: Collection[str]) -> None:
-        self._solution, self._taken = solution, set(taken)
-        self._trier = Trier(solution)
+    def __init__(self, grader: Grader) -> None:
+        self._solution = grader.assignment.solution
+        self._taken = {case.function.__name__ for case in grader.suite.cases}
+        self._trier = Trier(self._solution)
         self._proposed: dict[Test, str] = {}
         self._candidates = functools.cache(self._candidates_for)
         self._right = functools.cache(lambda test, seed: self._trier.outputs(test.body, seed=seed))
@@ -55,7 +54,9 @@ class Proposer:
         names = (test.name + f"_{number}" * (number > 1) for number in itertools.count(1))
         name = next(each for each in names if f"test_{each}" not in self._taken)
         self._taken.add(f"test_{name}")
-        text = replace(test, name=name, supporting=test.supporting or planner.is_constant(test)).text
+        text = replace(
+            test, name=name, supporting=test.supporting or planner.is_constant(test)
+        ).text
         return f"{writing.imports_for(text, self._solution)}\n{text}"
 
     def _candidates_for(self, exercise: str) -> tuple[Planner, list[Test]]:

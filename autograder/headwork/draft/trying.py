@@ -53,7 +53,10 @@ class Trier:
         """Whether it ran to its end."""
         vars(names.get("impl", self.module))[STEP] = Steps(MAX_STEPS)
         try:
-            with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+            with (
+                warnings.catch_warnings(action="ignore"),
+                contextlib.redirect_stdout(io.StringIO()),
+            ):
                 exec("\n".join(code), names)
         except (Exception, SystemExit, TooManySteps):
             return False

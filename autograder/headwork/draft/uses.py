@@ -108,7 +108,9 @@ class Use:
     def _redrawn(self, step: Step) -> list[str]:
         earlier = {n for each in self.steps[: self.steps.index(step)] for n in each.parameters}
         return [
-            n for n in self.given(step) if step.repeated and self.values[n].free and n not in earlier
+            n
+            for n in self.given(step)
+            if step.repeated and self.values[n].free and n not in earlier
         ]
 
     def _assignments(self, names: list[str]) -> list[str]:

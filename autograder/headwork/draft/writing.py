@@ -41,7 +41,14 @@ class Test:
         if not statements and len(short) <= 96:
             return [*self.setup, short]
         probe = textwrap.indent("\n".join([*statements, f"return {returned}"]), "    ")
-        return [*self.setup, "", "def probe(impl):", probe, "", f"{self.judge}(probe{self.options})"]
+        return [
+            *self.setup,
+            "",
+            "def probe(impl):",
+            probe,
+            "",
+            f"{self.judge}(probe{self.options})",
+        ]
 
     @property
     def text(self) -> str:
@@ -144,7 +151,9 @@ def imports_for(text: str, solution: Solution) -> str:
             for alias in node.names:
                 single = type(node)(**{**vars(node), "names": [alias]})
                 offered.setdefault(alias.asname or alias.name.split(".")[0], ast.unparse(single))
-    theirs = sorted((offered[name] for name in used & offered.keys()), key=lambda s: (-ord(s[0]), s))
+    theirs = sorted(
+        (offered[name] for name in used & offered.keys()), key=lambda s: (-ord(s[0]), s)
+    )
     ours = f"from headwork.checks import {', '.join(sorted(used & {*checks.__all__}))}"
     return "\n".join([*theirs, *[""] * bool(theirs), ours, ""])
 

@@ -9,24 +9,27 @@ from pathlib import Path
 from headwork.course.folders import Course
 from headwork.errors import UserError
 from headwork.files import read_text, write_atomically
+from headwork.imports import LIBRARY
 
 _TEMPLATE = Path(__file__).with_name("template")
 _TAKEN = {"headwork", "probes", "lab", "mistakes", "picture", "conftest", "submission", "torch"}
-_TAKEN |= {"numpy", "pytest", "transformers", "test_public", "test_hidden"}
+_TAKEN |= {"numpy", "pytest", "transformers", "test_public", "test_hidden", LIBRARY}
 
 
 def copy_course(course: Course, names: list[str], target: Path) -> None:
     if target.exists() and any(target.iterdir()):
         raise UserError(f"{target} is not empty; name a new folder.")
     (target / "assignments").mkdir(parents=True)
+    folders = [course.root / LIBRARY]
     for assignment in map(course.assignment, names):
-        for folder in (assignment.public, assignment.staff_folder):
-            copy = target / folder.relative_to(course.root)
-            shutil.copytree(folder, copy, ignore=shutil.ignore_patterns("__pycache__"))
+        folders += [assignment.public, assignment.staff_folder]
+    for folder in filter(Path.is_dir, folders):
+        copy = target / folder.relative_to(course.root)
+        shutil.copytree(folder, copy, ignore=shutil.ignore_patterns("__pycache__"))
 
 
-def new_assignment(root: Path, name: str) -> tuple[Path, Path]:
-    """Returns its public folder and its private one."""
+def folders_for(root: Path, name: str) -> tuple[Path, Path]:
+    """Where a new assignment's public files go, and its private ones."""
     if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or keyword.iskeyword(name):
         raise UserError(
             f"{name!r} cannot be a module's name; use lower-case letters, digits and _."
@@ -37,14 +40,23 @@ def new_assignment(root: Path, name: str) -> tuple[Path, Path]:
     if any(match and match[2] == name for match in existing):
         raise UserError(f"{root} already has an assignment {name}; choose another name.")
     number = 1 + max((int(match[1] or 0) for match in existing if match), default=0)
-    folders = (
-        root / "assignments" / f"{number:02}_{name}",
-        root / "solutions" / f"{number:02}_{name}",
-    )
+    public, private = (root / side / f"{number:02}_{name}" for side in ("assignments", "solutions"))
+    if private.exists():
+        raise UserError(f"{private} is in the way; move it, or choose another name.")
+    return public, private
+
+
+def title_of(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def new_assignment(root: Path, name: str) -> tuple[Path, Path]:
+    """Writes the example. Returns its public folder and its private one."""
+    folders = folders_for(root, name)
     for part, folder in zip(("assignment", "solution"), folders, strict=True):
         for source in (_TEMPLATE / part).rglob("*.in"):
             text = read_text(source).replace("@NAME@", name)
-            text = text.replace("@TITLE@", name.replace("_", " ").capitalize())
+            text = text.replace("@TITLE@", title_of(name))
             relative = str(source.relative_to(_TEMPLATE / part).with_suffix(""))
             write_atomically(folder / relative.replace("NAME", name), text)
     return folders

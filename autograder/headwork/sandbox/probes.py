@@ -2,6 +2,7 @@
 
 import functools
 import io
+import os
 import pickle
 import random
 from collections.abc import Callable
@@ -19,6 +20,7 @@ def reference_module(source: str, names: dict[str, Any] | None = None) -> Module
     """Run trusted source as a module that cannot be imported, and that ``pack`` will not send."""
     module = ModuleType(REFERENCE)
     vars(module).update(names or {})
+    module.__file__ = os.path.abspath(f"{REFERENCE}.py")  # among the assignment's given files
     exec(compile(source, "<reference>", "exec", dont_inherit=True), vars(module))
     return module
 
