@@ -22,8 +22,8 @@ def with_small_fault(solution: Solution, exercise: str, fault: Fault) -> str:
 
 def _wrapped(solution: Solution, names: list[str], wrapper: Callable[..., Any], how: object) -> str:
     lines = [f"{name} = {wrapper.__name__}({name}, {how!r})" for name in names]
-    source = inspect.getsource(wrapper).replace(": Any", "").replace(" -> Any", "")
-    return "\n".join([solution.source, source, *lines])
+    source = "from typing import Any", inspect.getsource(wrapper)
+    return "\n".join([solution.source, *source, *lines])
 
 
 def _written(solution: Solution) -> list[str]:
@@ -72,7 +72,7 @@ def _blanked(function: Any, fill: int) -> Any:
             return found
         if isinstance(value, torch.Tensor):
             found[id(value)] = value, value.detach().clone()
-            parts = [value.grad] if value.is_leaf else []
+            parts: list[Any] = [value.grad] if value.is_leaf else []
         elif isinstance(value, list | dict):
             found[id(value)] = value, value.copy()
             parts = list(value.values() if isinstance(value, dict) else value)

@@ -154,7 +154,7 @@ def new(
     from headwork.files import write_atomically
 
     drafted = draft(solution, title_of(name))
-    files = {
+    files: dict[Path, str | bytes] = {
         private / f"{name}.py": drafted.solution,
         **{public / place: data for place, data in drafted.helpers.items()},
         public / "test_public.py": drafted.tests,

@@ -23,7 +23,7 @@ _FLOATS = {  # by name: a first value and a second, both large enough that a wro
     r"max_norm|.*clip.*": (1.5, 40.0),
 }
 _OTHER_FLOATS = (0.6, 0.35, 0.8, 0.45, 0.25, 0.55, 0.15)
-_TYPES = {  # of a parameter that has neither an annotation nor an example
+_TYPES: dict[str, list[Any]] = {  # of a parameter that has neither an annotation nor an example
     r"(.*_)?(text|s|string|sentence|word|line|prefix|suffix)": [str],
     r"(.*_)?(texts|words|sentences|docs|corpus|lines)": [list[str], str],
     r"tokens": [list[str], list[int]],
@@ -134,12 +134,12 @@ def resampled(value: Any, rng: random.Random, length: int) -> Any:
         return (" " * whole).join(rng.choices(words if whole else value or " ", k=length))
     if isinstance(value, bytes):
         return bytes(rng.choices(value or b" ", k=length))
-    if isinstance(value, list) and value:
-        if all(isinstance(item, list) or " " in str(item) for item in value):
-            if isinstance(value[0], list | str):
-                ragged = len(set(map(len, value))) > 1
-                pool = " ".join(value) if isinstance(value[0], str) else sum(value, [])  # noqa: RUF017
-                sizes = [rng.randint(1, 5) if ragged else len(value[0]) for _ in range(3)]
-                return [resampled(pool, rng, size) for size in sizes]
-        return rng.choices(value, k=length)
-    return value
+    if not isinstance(value, list) or not value:
+        return value
+    texts = all(isinstance(item, str) and " " in item for item in value)
+    if texts or all(isinstance(item, list) for item in value):
+        pool = " ".join(value) if texts else [part for item in value for part in item]
+        ragged = len(set(map(len, value))) > 1 or texts
+        sizes = [rng.randint(1, 5) if ragged else len(value[0]) for _ in range(3)]
+        return [resampled(pool, rng, size) for size in sizes]
+    return rng.choices(value, k=length)

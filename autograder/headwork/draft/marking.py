@@ -12,8 +12,8 @@ from headwork.course.regions import BEGIN, END
 
 Definition = ast.FunctionDef | ast.ClassDef
 _SCRIPT = re.compile(r"main|_?test(_.*)?|Test[A-Z].*")
-_GIVEN_METHODS = ("__init__", "__post_init__", "__repr__", "__str__", "extra_repr")
-_GIVEN_METHODS += ("reset_parameters",)
+_GIVEN_METHODS = {"__init__", "__post_init__", "__repr__", "__str__"}
+_GIVEN_METHODS |= {"extra_repr", "reset_parameters"}
 _OTHER_MARKER = re.compile(r"(?im)^(\s*)#+ *(BEGIN|END) SOLUTION\b.*$")
 
 

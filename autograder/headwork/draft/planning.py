@@ -131,7 +131,7 @@ class Planner:
 
     def _tuned(self, use: Use) -> tuple[Use, list[str]]:
         """With every optional number that makes a difference, and their names."""
-        options = []
+        options: list[str] = []
         for parameter in self.guesser.parameters(use.steps):
             kinds = data.types_of(parameter)
             numbers = kinds[:1] in ([int], [float]) or parameter.name == "betas"

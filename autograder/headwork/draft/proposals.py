@@ -77,7 +77,7 @@ class Proposer:
             elif raised:
                 probe = *use.inside(), f"attempt(lambda: {use.call(use.steps[-1])})"
                 test = Test(exercise, name, f"It refuses {words}.", (*use.outside(),), probe)
-                if self._right(test, 0) in ([f"raised {error}"] for error in raised):
+                if self._right(test, 0) in [[f"raised {error}"] for error in raised]:
                     tests.append(replace(test, supporting=True))
         return planner, tests if planner.tried else []
 

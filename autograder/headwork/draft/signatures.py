@@ -124,12 +124,13 @@ def _annotation(parameter: inspect.Parameter, trier: Trier) -> Any:
 
 
 def _axes(name: str, annotation: Any, texts: list[str]) -> tuple[str, ...] | None:
-    """From ``Float[Tensor, "b d"]``, ``x: shape (b, d)``, ``x,  # [b, d]`` or ``b, d = x.shape``."""
+    """From ``Float[Tensor, "b d"]``, ``x: (b, d)``, ``x,  # [b, d]`` or ``b, d = x.shape``."""
     if (written := getattr(annotation, "dim_str", "...")).strip() != "...":
         return tuple(written.split())
     described = rf"(?m)(?:^\s*(?::param )?|`|, ){name}\b`*(?:, `*\w+`*)*(?: \([\w.]+\))?"
+    link = r"(?::[^\n(\[=]*?| (?:has|is|of|have|are)\b[\w` ]*?|[^\n#]*#[\w: ]*?)"
     patterns = (
-        rf"{described}(?::[^\n(\[=]*?| (?:has|is|of|have|are)\b[\w` ]*?|[^\n#]*#[\w: ]*?) `*{_AXES}",
+        rf"{described}{link} `*{_AXES}",
         rf"(?m)^\s*\(?((?:\*?\w+, *)+\w+)\)? *= *{name}\.(?:shape|size\(\))\s*(?:#|$)",
     )
     for pattern in patterns:

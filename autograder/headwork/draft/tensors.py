@@ -149,7 +149,7 @@ def _integers(
         ordered, special = [s for s in ordered if re.search(r"len|seq|^<T", s)] + ordered, ""
     low = 2 if special else 1 if re.search("len", name) else 0
     padded = f"@[{'0, ' * (len(axes) - 1)}-1] = {special}" if special and axes else ""
-    for high in [*dict.fromkeys(ordered)][:3] + ["7", "3"]:
+    for high in (*list(dict.fromkeys(ordered))[:3], "7", "3"):
         yield Value(f"draw.integers({low}, {high}{shape})", padded)
 
 

@@ -20,9 +20,8 @@ def with_ties_reversed(tree: ast.Module) -> ast.Module:
     tree = copy.deepcopy(tree)
     otherwise = f"__import__({__name__!r}, fromlist=['']).otherwise"
     for node in list(ast.walk(tree)):
-        if isinstance(node, ast.Call):
-            if getattr(node.func, "attr", getattr(node.func, "id", "")) in _CHOOSING:
-                node.func = ast.Call(ast.parse(otherwise, mode="eval").body, [node.func], [])
+        if isinstance(node, ast.Call) and ast.unparse(node.func).split(".")[-1] in _CHOOSING:
+            node.func = ast.Call(ast.parse(otherwise, mode="eval").body, [node.func], [])
     return tree
 
 
