@@ -121,12 +121,17 @@ def _faulty(function: Any, fault: str) -> Any:
         first = next((a for a in given if isinstance(a, list | torch.Tensor)), None)
         if isinstance(first, torch.Tensor) and first.is_floating_point():
             first = None  # autograd would refuse, which is another fault
+        if isinstance(first, list) and any(isinstance(a, torch.nn.Parameter) for a in first):
+            first = None  # they are there to be changed
+        spare = copy.deepcopy(first)
 
         def own(argument: Any) -> Any:
-            return copy.deepcopy(argument) if argument is first else argument
+            return spare if argument is first else argument
 
         result = function(*map(own, args), **{name: own(a) for name, a in kwargs.items()})
-        if isinstance(first, list):
+        if first is not None and repr(spare) != repr(first):  # it is meant to work in place
+            first[:] = spare
+        elif isinstance(first, list):
             first.reverse()
         elif first is not None and 0 not in first.stride():
             first.copy_(first.flip(list(range(first.dim()))))

@@ -42,16 +42,17 @@ def advice(grader: Grader, library: Library, alternatives: int) -> Iterator[str]
         known = sum(mistake.exercise == name for mistake in library.mistakes)
         needed = MIN_MISTAKES[exercise.large]
         wants = {
-            f"{known} known mistakes; it needs {needed}": known < needed,
+            f"fewer than {needed} known mistakes": known < needed,
             "no hidden test": not any(case.hidden for case in grader.cases[name]),
             "no hints": not exercise.hints,
-            "no example in its docstring": ">>>" not in assignment.solution.definition(name),
-            "no section of its own in README.md": name not in sections,
+            "no example in the docstring": ">>>" not in assignment.solution.definition(name),
+            "no section in README.md": name not in sections,
         }
         for words in filter(wants.get, wants):
             lacking.setdefault(words, []).append(name)
     for words, names in lacking.items():
-        yield f"{'each of ' * (len(names) > 1)}{', '.join(names)} has {words}"
+        everywhere = len(names) == len(assignment.exercises) > 1
+        yield f"{words}: {'every exercise' if everywhere else ', '.join(names)}"
 
 
 def distinct_alternatives(assignment: Assignment) -> tuple[dict[str, str], list[str]]:

@@ -107,13 +107,28 @@ def try_worthless(grader: Grader, names: Sequence[str], empty: Version, stubs: b
     result = _grade(grader, empty, {*names, *grader.assignment.used_by(*names)})
     outcome = Outcome([f"{empty.name}: {note}" for note in result.notes])
     for each in result.exercises:
-        if earners := ", ".join(test.name for test in each.tests if test.score):
-            outcome.problems.append(f"{empty.name} earns points in {each.name}: {earners}")
+        earners = [test.name for test in each.tests if test.score]
+        if earners and not _is_an_attempt(grader, each.name, earners):
+            tests = ", ".join(earners)
+            outcome.problems.append(f"{empty.name} earns points in {each.name}: {tests}")
         elif each.status is Status.GRADER_FAULT:
             outcome.problems.append(f"{empty.name} {_fails(each)}")
         elif stubs and each.status is not Status.NOT_STARTED:
             outcome.advice.append(f"{empty.name}'s {each.name} is {each.status}, not 'not started'")
     return outcome
+
+
+def _is_an_attempt(grader: Grader, exercise: str, earners: Collection[str]) -> bool:
+    """Supporting tests count for a real attempt. Where the solution works in place, no result
+    shows the grader that an answer is empty, and it goes by the code, which here is the solution's.
+    """
+    assert grader.reference and grader.insides
+    cases = grader.cases[exercise]
+    if any(case.name in earners and not case.mark.supporting for case in cases):
+        return False
+    findings = [grader.examiner.examine(case, grader.reference) for case in cases]
+    calls = [c for f in findings for e in f.exchanges for c in grader.insides.calls(exercise, e)]
+    return bool(calls) and all(call.filler is not None for call in calls)
 
 
 def try_without(grader: Grader, names: Sequence[str], missing: str) -> Outcome:

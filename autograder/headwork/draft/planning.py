@@ -14,7 +14,7 @@ from headwork.draft.guessing import Guesser
 from headwork.draft.signatures import MISSING, Parameter, signatures_of
 from headwork.draft.tensors import LEADING
 from headwork.draft.ties import SPEAKS_OF_TIES
-from headwork.draft.trying import Trier, counted_module
+from headwork.draft.trying import Seen, Trier, counted_module
 from headwork.draft.uses import CALL, Use, Value
 from headwork.draft.writing import Test
 
@@ -30,6 +30,7 @@ class Planner:
         self.found = signatures_of(solution, exercise, trier)
         self.guesser = Guesser(self.found, trier)
         self.uses = self.guesser.uses()
+        self._usual = {method: trier.see(use) for method, use in self.uses.items()}
         self.tried: list[Use] = []  # every use of which a test was made
         blanks = (ast.parse(shape_only(solution, fill)) for fill in (0, 1))
         self._blanks = [counted_module(tree) for tree in blanks]
@@ -45,7 +46,7 @@ class Planner:
                     tests.append(
                         replace(test, weight=1 if supporting else 2, supporting=supporting)
                     )
-            seen = self.trier.see(use)
+            seen = self._usual[method]
             if seen and tests and (method in self.found.graded or method == CALL):
                 flow = self.vetted(writing.of_gradients(use, seen, f"{stem}_gradients"))
                 tests += [flow] if flow and not self.is_constant(flow) else []
@@ -61,8 +62,15 @@ class Planner:
         method = use.steps[-1].method if use else CALL
         return words.lower() + ("" if method == CALL else f"_{method.strip('_')}")
 
+    def see(self, use: Use) -> Seen | None:
+        """What a call may modify is compared even where this one leaves it alone."""
+        seen, usual = self.trier.see(use), self._usual[use.steps[-1].method]
+        if seen is None or usual is None:
+            return seen
+        return replace(seen, changed=list(dict.fromkeys([*usual.changed, *seen.changed])))
+
     def of_values(self, use: Use, name: str, label: str) -> Test | None:
-        seen = self.trier.see(use)
+        seen = self.see(use)
         return self.vetted(writing.of_values(use, seen, name, label)) if seen else None
 
     def vetted(self, test: Test | None) -> Test | None:
@@ -123,7 +131,7 @@ class Planner:
         """A schedule is tried at every step."""
         given = use.given(use.steps[-1])
         counter = next((name for name in given if re.fullmatch(_COUNTER, name)), None)
-        if counter is None or any("draw" in use.code(name) for name in use.values):
+        if counter is None or any("draw" in value.code for value in use.values.values()):
             return use
         stop = max([10, *(size for name, size in use.sizes.items() if name != counter)]) + 5
         sweeps = (use.having(**{counter: Value(f"range({n}, {stop})", swept=True)}) for n in (0, 1))
@@ -148,8 +156,12 @@ class Planner:
             larger = {use.sizes[name] + 2, use.sizes[name] * 2} - {*resized.sizes.values()}
             others = (replace(resized, sizes={**resized.sizes, name: n}) for n in sorted(larger))
             resized = next((each for each in others if self.trier.see(each)), resized)
+        for parameter in self.guesser.parameters(use.steps):
+            if parameter.default is MISSING and data.types_of(parameter) == [float]:
+                other = resized.having(**{parameter.name: self.guesser.values_for(parameter, use)[1]})
+                resized = other if self.trier.see(other) else resized
         if resized != use:
-            what = "sizes" if any("draw" in use.code(name) for name in use.values) else "numbers"
+            what = "sizes" if use.axes else "numbers"
             yield resized, f"other_{what}", f"{it} is right with other {what}."
         leading = "".join(f"{axis}, " for axis in LEADING)
         bare = {n: replace(v, code=v.code.replace(leading, "")) for n, v in use.values.items()}

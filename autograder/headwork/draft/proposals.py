@@ -26,6 +26,8 @@ class Proposer:
     def __init__(self, grader: Grader) -> None:
         self._solution = grader.assignment.solution
         self._taken = {case.function.__name__ for case in grader.suite.cases}
+        public = (case.function for case in grader.suite.cases if not case.hidden)
+        self._imported = {name for function in public for name in function.__globals__}
         self._trier = Trier(self._solution)
         self._proposed: dict[Test, str] = {}
         self._candidates = functools.cache(self._candidates_for)
@@ -57,7 +59,7 @@ class Proposer:
         text = replace(
             test, name=name, supporting=test.supporting or planner.is_constant(test)
         ).text
-        return f"{writing.imports_for(text, self._solution)}\n{text}"
+        return f"{writing.imports_for(text, self._solution, self._imported)}\n{text}".strip()
 
     def _candidates_for(self, exercise: str) -> tuple[Planner, list[Test]]:
         """The drafted tests, and then their inputs with one thing changed, and with two."""
@@ -72,7 +74,7 @@ class Proposer:
         raised = re.findall(r"\braise (\w+)", planner.found.code)
         for use, words in uses:
             name, label = f"{planner.stem(use)}_corner", f"It is right with {words}."
-            if seen := self._trier.see(use):
+            if seen := planner.see(use):
                 tests.append(writing.of_values(use, seen, name, label))
             elif raised:
                 probe = *use.inside(), f"attempt(lambda: {use.call(use.steps[-1])})"
@@ -91,7 +93,10 @@ def _changed(use: Use, code: str, rng: random.Random) -> Iterator[tuple[Use, str
     for name in use.named_sizes:
         size, axis = use.sizes[name], "an axis of " if name.startswith("_") else f"{name}="
         for other in sorted({1, 2, size - 1, size + 1, 4 * size, *use.sizes.values()} - {size, 0}):
-            yield replace(use, sizes={**use.sizes, name: other}), f"{axis}{other}"
+            # Counts such as a warm-up's steps and the total keep their order.
+            counts = (use.sizes[each] for each in {*use.named_sizes} - use.axes - {name})
+            if name in use.axes or all((other - n) * (size - n) > 0 for n in counts):
+                yield replace(use, sizes={**use.sizes, name: other}), f"{axis}{other}"
     for name, value in use.values.items():
         if value.free:
             for factor, words in (("0.001", "tiny"), ("100", "large"), ("0", "all-zero")):

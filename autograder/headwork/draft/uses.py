@@ -56,6 +56,11 @@ class Use:
     def named_sizes(self) -> list[str]:
         return list(dict.fromkeys(size for value in self.values.values() for size in value.sizes))
 
+    @property
+    def axes(self) -> set[str]:
+        """The sizes that some tensor has."""
+        return {size for v in self.values.values() if "draw" in v.code for size in v.sizes}
+
     def code(self, name: str) -> str:
         value = self.values[name]
         return value.code if value.literal else self._sized(value.code)

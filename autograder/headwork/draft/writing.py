@@ -142,9 +142,9 @@ def vetted(test: Test, trier: Trier, ties_count: bool) -> Test | None:
     return test
 
 
-def imports_for(text: str, solution: Solution) -> str:
+def imports_for(text: str, solution: Solution, known: Collection[str] = ()) -> str:
     """The statements that this text of tests needs above it."""
-    used = _names_in(text)
+    used = _names_in(text).difference(known)
     offered = {"torch": "import torch", "nn": "from torch import nn"}
     for node in solution.tree.body:
         if isinstance(node, ast.Import | ast.ImportFrom):
@@ -154,8 +154,9 @@ def imports_for(text: str, solution: Solution) -> str:
     theirs = sorted(
         (offered[name] for name in used & offered.keys()), key=lambda s: (-ord(s[0]), s)
     )
-    ours = f"from headwork.checks import {', '.join(sorted(used & {*checks.__all__}))}"
-    return "\n".join([*theirs, *[""] * bool(theirs), ours, ""])
+    vocabulary = ", ".join(sorted(used & {*checks.__all__}))
+    ours = vocabulary and f"from headwork.checks import {vocabulary}\n"
+    return "\n".join(filter(None, ["".join(f"{line}\n" for line in theirs), ours]))
 
 
 def _either(names: list[str]) -> str:
