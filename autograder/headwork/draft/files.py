@@ -30,6 +30,7 @@ _LIBRARIES = {
     "torch.optim": torch.optim,
 }
 _HEADER = '"""Public tests. The grader runs them again, on inputs drawn with another seed."""\n\n'
+_UNFAIR = "is random, or breaks ties in a way that its docstring does not state"
 _UNWRITTEN = '''\
 # @exercise("{0}")
 # def test_{1}_values(check, draw):
@@ -81,7 +82,7 @@ def _drafted(solution: Solution, notes: list[str], title: str, helpers: Files) -
             notes += [f"{name} has no docstring, which is all that students are told; write one."]
         if not planner.tried:
             texts.append(_UNWRITTEN.format(name, planner.stem()))
-            why = "is random or can tie" if planner.uses else "ran on no input that was guessed"
+            why = _UNFAIR if planner.uses else "ran on no input that was guessed"
             notes.append(f"{name} {why}; write its test, which is begun in a comment.")
     if helpers:
         notes.append(f"Students get {', '.join(helpers)} as well, since the solution imports them.")

@@ -5,6 +5,7 @@ import heapq
 import itertools
 import random
 import re
+import time
 import typing
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -19,7 +20,8 @@ from headwork.draft.sizes import sizes_for
 from headwork.draft.trying import Trier
 from headwork.draft.uses import BUILD, LAYER, Step, Use, Value
 
-MAX_GUESSES = 1500
+MAX_GUESSES, MAX_SECONDS = 1500, 10  # for one function or method
+LARGE = 64
 _CHANCE = r"seed|rng|gen|generator"
 _PARAMETERS = Value(
     "[nn.Parameter(draw(3, 5)), nn.Parameter(draw(4))]",
@@ -86,14 +88,24 @@ class Guesser:
         return list(dict.fromkeys(values))
 
     def _completed(self, use: Use) -> Use | None:
-        needed = [p for p in self.parameters(use.steps) if p.default is MISSING]
-        needed = [p for p in needed if p.name not in use.values]
+        needed = [p for p in self._passed(use) if p.name not in use.values]
         choices = [self.values_for(parameter, use) for parameter in needed]
+        deadline = time.process_time() + MAX_SECONDS
         for values in itertools.islice(_likeliest_first(choices), MAX_GUESSES):
+            if time.process_time() > deadline:
+                break
             guess = self.having(use, {p.name: v for p, v in zip(needed, values, strict=True)})
             if all(self.trier.see(guess, seed) for seed in range(4)):
                 return guess
         return None
+
+    def _passed(self, use: Use) -> list[Parameter]:
+        """A layer's default sizes are those of a real model, so small ones take their place."""
+        sizes = self.found.parameters[BUILD] if use.instance == LAYER else []
+        sizes = [each for each in sizes if type(each.default) is int and _is_count(each)]
+        small = {each.name for each in sizes if max(p.default for p in sizes) >= LARGE}
+        every = self.parameters(use.steps)
+        return [p for p in every if p.default is MISSING or p.name in {*use.values, *small}]
 
     def _of_type(self, kind: Any, parameter: Parameter, use: Use) -> Iterator[Value]:
         name, parts = parameter.name, typing.get_args(kind)
@@ -129,14 +141,14 @@ class Guesser:
     def _tensors(self, parameter: Parameter, use: Use) -> list[Value]:
         """The last axis may have to be as long as some whole-number argument says."""
         others = self.parameters(use.steps)
-        passed = [p for p in others if p.default is MISSING or p.name in use.values]
+        passed = self._passed(use)
         counts = [tensors.size_named(p.name) for p in passed if _is_count(p)]
         counts += [code for p in passed for code in self._record(p.annotation).values()]
         counts = [code for code in counts if code.startswith("<")]
         named = [axes for p in others if p.axes for axes in tensors.shapes_of(p)]
         limits = [*counts, *(axes[-1] for axes in named if axes), "<_features>"]
         special = [p for p in others if re.fullmatch(tensors.SPECIAL_ID, p.name)]
-        padding = "".join(p.name if p in passed else repr(p.default) for p in special[:1])
+        padding = "".join(p.name if p.default is MISSING else repr(p.default) for p in special[:1])
         ranked = []
         any_rank = bool(re.search(r"\b(dim|axis)|\(-1", self.found.code))
         for rank, axes in enumerate(tensors.shapes_of(parameter, any_rank)):

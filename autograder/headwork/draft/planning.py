@@ -143,7 +143,7 @@ class Planner:
         for parameter in self.guesser.parameters(use.steps):
             kinds = data.types_of(parameter)
             numbers = kinds[:1] in ([int], [float]) or parameter.name == "betas"
-            if numbers and parameter.default is not MISSING:
+            if numbers and parameter.name not in use.values:
                 values = self.guesser.values_for(parameter, use)
                 others = (self.guesser.having(use, {parameter.name: value}) for value in values)
                 if other := next((each for each in others if self._differs(each, use)), None):

@@ -113,6 +113,7 @@ def of_examples(
     for example in examples:
         code = _on_impl(example.source.strip(), own)
         if example in shown:
+            code = ast.get_source_segment(code, ast.parse(code).body[0]) or code  # no comment
             code = re.sub(r"(?s)^print(\(.*\))$", r"\1", code)
             code = f"attempt(lambda: {code})" if example.exc_msg else code
             code = code if shown == [examples[-1]] else f"shown.append({code})"
@@ -185,4 +186,4 @@ def _on_impl(source: str, own: Collection[str]) -> str:
     for node in sorted(names, key=lambda node: -node.col_offset):
         line = lines[node.lineno - 1]
         lines[node.lineno - 1] = line[: node.col_offset] + b"impl." + line[node.col_offset :]
-    return re.sub(r"(?m) +# doctest:.*$", "", b"\n".join(lines).decode())
+    return b"\n".join(lines).decode()

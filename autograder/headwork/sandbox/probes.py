@@ -5,6 +5,7 @@ import io
 import os
 import pickle
 import random
+import warnings
 from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any
@@ -14,6 +15,8 @@ import numpy as np
 import torch
 
 REFERENCE = "headwork_reference"
+# The reference is also run with known mistakes in it, and nobody is to be warned of those.
+warnings.filterwarnings("ignore", module=REFERENCE)
 
 
 def reference_module(source: str, names: dict[str, Any] | None = None) -> ModuleType:
