@@ -6,6 +6,8 @@ import pytest
 import torch
 from hypothesis import settings
 
+from headwork.audit import run as auditing
+from headwork.course import find_course
 from headwork.grading.grader import Grader
 from headwork.intake.programs import choose_work
 from headwork.release.build import build
@@ -24,6 +26,20 @@ os.environ["TOKENIZERS_PARALLELISM"] = "false"
 def launcher():
     with contextlib.closing(Launcher()) as started:
         yield started
+
+
+@pytest.fixture
+def audit(launcher, monkeypatch):
+    """Audit a course's one assignment. The shared fork server saves seconds each time."""
+    monkeypatch.setattr(auditing, "Launcher", lambda own: Launcher(own) if own else launcher)
+    monkeypatch.setattr(launcher, "close", lambda: None)
+
+    def audited(root, **options):
+        course = find_course(root)
+        [assignment] = course.assignments.values()
+        return auditing.audit(course, assignment, **options)
+
+    return audited
 
 
 @pytest.fixture(scope="session")

@@ -4,39 +4,35 @@ import re
 
 import pytest
 
-from headwork.audit import run as auditing
 from headwork.audit.mutants import mutants_of
-from headwork.course import find_course
 from headwork.release.scaffold import new_assignment
 
 from support import ATTENTION, headwork
 
 
 @pytest.fixture
-def problems(tmp_path, launcher, monkeypatch):
-    """Audit a new assignment after one edit. The shared fork server saves seconds each time."""
+def problems(tmp_path, audit):
+    """Audit a new assignment strictly, after one edit."""
     new_assignment(tmp_path, "demo")
-    monkeypatch.setattr(auditing, "Launcher", lambda preload: launcher)
-    monkeypatch.setattr(launcher, "close", lambda: None)
 
     def after(file, old, new, seeds=1):
         [path] = tmp_path.glob(f"*/01_demo/{file}")
         assert old in path.read_text()
         path.write_text(path.read_text().replace(old, new))
-        course = find_course(tmp_path)
-        return "\n".join(auditing.audit(course, course.assignment("demo"), seeds=seeds).problems)
+        return "\n".join(audit(tmp_path, seeds=seeds, strict=True).problems)
 
     return after
 
 
 def test_a_new_assignment_passes_and_a_weakened_one_exits_1(tmp_path):
     headwork("new", "rotary", cwd=tmp_path)
-    assert "rotary: fit to hand out" in headwork("audit", cwd=tmp_path).stdout
+    assert "rotary: fit to hand out" in headwork("audit", "--strict", cwd=tmp_path).stdout
     for tests in tmp_path.glob("*/01_rotary/test_*.py"):
         tests.write_text(re.sub(r"(matches_reference\(.*)\)", r"\1, atol=100)", tests.read_text()))
     said = headwork("audit", cwd=tmp_path, expect=1).stdout
     assert "NOT fit" in said
     assert "survives: centre:" in said
+    assert "def test_centre_values(check, draw):" in said
 
 
 @pytest.mark.parametrize(
@@ -48,14 +44,24 @@ def test_a_new_assignment_passes_and_a_weakened_one_exits_1(tmp_path):
         ("mistakes.py", '"dim=0"', '"dim=(0, 1)"', "is diagnosed as 'across the batch'"),
         ("mistakes.py", '"in place",', '"in place", like="the sum",', "None, not as 'the sum'"),
         ("mistakes.py", "EQUIVALENT = {}", "EQUIVALENT = {'centre: x': 'y'}", "no such mutant"),
+        ("mistakes.py", '"torch.sum"', '"torhc.sum"', "proves nothing: torhc is not defined"),
         ("README.md", "Say here", "x - torch.mean(x,  dim=-1, keepdim=True)", "README.md holds"),
         ("demo.py", "-1.,  3.", "-1.,  4.", "the example in centre fails"),
-        ("assignment.toml", "minutes", "large = true\nminutes", "it needs 10"),
+        ("assignment.toml", "minutes", "large = true\nminutes", "fewer than 10 known mistakes"),
         ("assignment.toml", '"transformers"', '"torch.nn.Lineer"', "does not exist"),
     ],
 )
 def test_a_fault_is_reported(problems, file, old, new, words):
     assert words in problems(file, old, new)
+
+
+def test_alternatives_that_differ_only_in_comments_count_once(tmp_path, audit):
+    _, private = new_assignment(tmp_path, "demo")
+    loop = (private / "alternatives/loop.py").read_text()
+    (private / "alternatives/matrix.py").write_text(loop.replace("Correct,", "Right,") + "# !\n")
+    report = audit(tmp_path, mutants=False)
+    assert (report.alternatives, report.problems) == (1, [])
+    assert "matrix.py is the same as alternatives/loop.py" in report.advice[0]
 
 
 def test_more_seeds_find_a_flaky_test(problems):

@@ -87,12 +87,8 @@ def try_correct(grader: Grader, names: Sequence[str], correct: Version) -> Outco
         for each in result.exercises
         if each.regraded_with
     ]
-    advice = []
-    with contextlib.closing(grader.runner(Loading(_program(grader, correct)))) as runner:
-        for name in names:
-            sitting = Sitting(grader.assignment, name, runner)
-            if diagnosis := grader.diagnostician.diagnose(name, sitting.ask):
-                advice.append(f"{correct.name} is diagnosed with {diagnosis.mistake!r} in {name}")
+    found = zip(names, _diagnoses(grader, correct, names), strict=True)
+    advice = [f"{correct.name} is diagnosed with {m!r} in {name}" for name, m in found if m]
     return Outcome(problems, advice)
 
 
@@ -153,7 +149,11 @@ def try_wrong(grader: Grader, _: Sequence[str], wrong: Breach, seeds: int) -> Ou
         [own] = result.exercises
         failures, killers = own.failures, [test.name for test in own.failures]
         outcome.advice += [f"{name}: {note}" for note in result.notes]
-        if failures and own.mistake != expected:
+        named = [own.mistake]
+        if wrong.like:  # in another style it may hold other mistakes too
+            named = [clue.mistake for clue in own.clues]
+            named += [] if expected in named else _diagnoses(grader, version, [wrong.exercise])
+        if failures and expected not in named:
             instead = f", not as {wrong.like!r}" if wrong.like else ""
             outcome.advice.append(f"{name} is diagnosed as {own.mistake!r}{instead}")
         lost = 1 - sum(test.score for test in own.tests) / own.max_score  # before partial credit
@@ -235,6 +235,14 @@ _parsed = functools.lru_cache(maxsize=4)(program_of)
 
 def _grade(grader: Grader, version: Version, names: Collection[str]) -> Result:
     return grader.grade(Work(_program(grader, version)), version.name, only=names)
+
+
+def _diagnoses(grader: Grader, version: Version, names: Sequence[str]) -> list[str | None]:
+    """What the telltales alone say of each of these exercises."""
+    with contextlib.closing(grader.runner(Loading(_program(grader, version)))) as runner:
+        asks = {name: Sitting(grader.assignment, name, runner).ask for name in names}
+        found = [grader.diagnostician.diagnose(name, ask) for name, ask in asks.items()]
+    return [diagnosis.mistake if diagnosis else None for diagnosis in found]
 
 
 def _first_failure(

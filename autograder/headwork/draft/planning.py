@@ -158,7 +158,9 @@ class Planner:
             resized = next((each for each in others if self.trier.see(each)), resized)
         for parameter in self.guesser.parameters(use.steps):
             if parameter.default is MISSING and data.types_of(parameter) == [float]:
-                other = resized.having(**{parameter.name: self.guesser.values_for(parameter, use)[1]})
+                other = resized.having(
+                    **{parameter.name: self.guesser.values_for(parameter, use)[1]}
+                )
                 resized = other if self.trier.see(other) else resized
         if resized != use:
             what = "sizes" if use.axes else "numbers"

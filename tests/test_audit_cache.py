@@ -1,0 +1,131 @@
+"""An audit reruns only what changed, and finds what a fresh one would."""
+
+import pytest
+
+FILES = {
+    "solutions/pair/pair.py": '''\
+FACTOR = 2
+
+
+def double(n):
+    """Twice n."""
+    # BEGIN SOLUTION
+    return FACTOR * n
+    # END SOLUTION
+
+
+def odd(n):
+    # BEGIN SOLUTION
+    return double(n) + 1
+    # END SOLUTION
+
+
+def square(n):
+    # BEGIN SOLUTION
+    return n * n
+    # END SOLUTION
+''',
+    "assignments/pair/assignment.toml": """\
+title = "Pair"
+exercises = [
+    { name = "double", points = 1 },
+    { name = "odd", points = 1, uses = ["double"] },
+    { name = "square", points = 1, hints = ["Think."] },
+]
+""",
+    "assignments/pair/numbers.txt": "3 5",
+    "assignments/pair/test_public.py": '''\
+from headwork.checks import exercise
+
+with open("numbers.txt") as file:
+    NUMBERS = [int(word) for word in file.read().split()]
+
+
+def compare(check, probe):
+    check.matches_reference(probe)
+
+
+@exercise("double")
+def test_double(check):
+    """Doubles."""
+    compare(check, lambda impl: impl.double(7))
+
+
+@exercise("odd")
+def test_odd(check):
+    """Odd numbers."""
+    compare(check, lambda impl: impl.odd(4))
+
+
+@exercise("square")
+def test_square(check):
+    """Squares."""
+    compare(check, lambda impl: [impl.square(n) for n in NUMBERS])
+''',
+    "solutions/pair/alternatives/sums.py": """\
+def double(n):
+    return n + n
+
+
+def odd(n):
+    return n + n + 1
+
+
+def square(n):
+    return n**2
+""",
+}
+
+
+@pytest.fixture
+def after(tmp_path, audit):
+    """The audit of an edit, once a clean audit has filled the cache."""
+    for place, text in FILES.items():
+        (tmp_path / place).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / place).write_text(text)
+    first = audit(tmp_path)
+    assert (first.problems, first.unchanged) == ([], 0)
+
+    def audited(file, old, new, **options):
+        [path] = tmp_path.rglob(file)
+        assert old in path.read_text()
+        path.write_text(path.read_text().replace(old, new))
+        return audit(tmp_path, **options)
+
+    return audited
+
+
+def test_only_what_an_edit_bears_on_is_run_again(after):
+    for edit in [("pair.py", "Twice n.", "Twice\nn."), ("assignment.toml", "Think", "Hm")]:
+        report = after(*edit)
+        assert report.unchanged == report.trials
+    report = after("pair.py", "n * n", "n**2 if n > 4 else n * n")
+    assert 0 < report.unchanged < report.trials
+    assert any("survives: square: n > 4" in problem for problem in report.problems)
+    fresh = after("pair.py", "", "", fresh=True)
+    assert (fresh.unchanged, fresh.problems, fresh.outcomes) == (
+        0,
+        report.problems,
+        report.outcomes,
+    )
+    assert after("pair.json", "{", "[").unchanged == 0
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "words"),
+    [
+        ("pair.py", "FACTOR = 2", "FACTOR = 3", "sums.py fails double"),
+        ("pair.py", "FACTOR * n", "FACTOR * n * (n != 4)", "sums.py fails odd"),
+        ("test_public.py", "probe)\n\n", "probe) if 0 else check.run(probe)\n\n", "all 0s earns"),
+        ("test_public.py", "impl.square(n)", "impl.square(impl.odd(n))", "without odd"),
+        ("numbers.txt", "3 5", "1 1", "survives: square"),
+        ("assignment.toml", ', uses = ["double"]', "", "without double"),
+        ("sums.py", "n**2", "n**3", "sums.py fails square"),
+    ],
+)
+def test_the_cache_hides_no_problem_and_keeps_none_from_a_second_audit(
+    after, file, old, new, words
+):
+    problems = after(file, old, new).problems
+    assert words in "\n".join(problems)
+    assert after(file, "", "").problems == problems
