@@ -44,7 +44,7 @@ def test_a_new_assignment_passes_and_a_weakened_one_exits_1(tmp_path):
         ("mistakes.py", '"dim=0"', '"dim=(0, 1)"', "is diagnosed as 'across the batch'"),
         ("mistakes.py", '"in place",', '"in place", like="the sum",', "None, not as 'the sum'"),
         ("mistakes.py", "EQUIVALENT = {}", "EQUIVALENT = {'centre: x': 'y'}", "no such mutant"),
-        ("mistakes.py", '"torch.sum"', '"torhc.sum"', "proves nothing: torhc is not defined"),
+        ("mistakes.py", '"x.sub_(torch"', '"x.sub_(torhc"', "proves nothing: torhc is not defined"),
         ("README.md", "Say here", "x - torch.mean(x,  dim=-1, keepdim=True)", "README.md holds"),
         ("demo.py", "-1.,  3.", "-1.,  4.", "the example in centre fails"),
         ("assignment.toml", "minutes", "large = true\nminutes", "fewer than 10 known mistakes"),

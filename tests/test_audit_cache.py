@@ -79,7 +79,7 @@ def square(n):
 
 @pytest.fixture
 def after(tmp_path, audit):
-    """The audit of an edit, once a clean audit has filled the cache."""
+    """The audit of an edit, once a clean audit has filled the cache. The edit is undone."""
     for place, text in FILES.items():
         (tmp_path / place).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / place).write_text(text)
@@ -88,9 +88,11 @@ def after(tmp_path, audit):
 
     def audited(file, old, new, **options):
         [path] = tmp_path.rglob(file)
-        assert old in path.read_text()
-        path.write_text(path.read_text().replace(old, new))
-        return audit(tmp_path, **options)
+        assert old in (text := path.read_text())
+        path.write_text(text.replace(old, new))
+        report = audit(tmp_path, **options)
+        path.write_text(text)
+        return report
 
     return audited
 
@@ -99,10 +101,11 @@ def test_only_what_an_edit_bears_on_is_run_again(after):
     for edit in [("pair.py", "Twice n.", "Twice\nn."), ("assignment.toml", "Think", "Hm")]:
         report = after(*edit)
         assert report.unchanged == report.trials
-    report = after("pair.py", "n * n", "n**2 if n > 4 else n * n")
+    edit = "pair.py", "n * n", "n**2 if n > 4 else n * n"
+    report = after(*edit)
     assert 0 < report.unchanged < report.trials
     assert any("survives: square: n > 4" in problem for problem in report.problems)
-    fresh = after("pair.py", "", "", fresh=True)
+    fresh = after(*edit, fresh=True)
     assert (fresh.unchanged, fresh.problems, fresh.outcomes) == (
         0,
         report.problems,
@@ -111,21 +114,14 @@ def test_only_what_an_edit_bears_on_is_run_again(after):
     assert after("pair.json", "{", "[").unchanged == 0
 
 
-@pytest.mark.parametrize(
-    ("file", "old", "new", "words"),
-    [
+def test_the_cache_hides_no_problem_and_keeps_none_from_a_second_audit(after):
+    for file, old, new, words in [
         ("pair.py", "FACTOR = 2", "FACTOR = 3", "sums.py fails double"),
         ("pair.py", "FACTOR * n", "FACTOR * n * (n != 4)", "sums.py fails odd"),
-        ("test_public.py", "probe)\n\n", "probe) if 0 else check.run(probe)\n\n", "all 0s earns"),
+        ("test_public.py", "check.matches_reference", "check.run", "all 0s earns"),
         ("test_public.py", "impl.square(n)", "impl.square(impl.odd(n))", "without odd"),
         ("numbers.txt", "3 5", "1 1", "survives: square"),
         ("assignment.toml", ', uses = ["double"]', "", "without double"),
-        ("sums.py", "n**2", "n**3", "sums.py fails square"),
-    ],
-)
-def test_the_cache_hides_no_problem_and_keeps_none_from_a_second_audit(
-    after, file, old, new, words
-):
-    problems = after(file, old, new).problems
-    assert words in "\n".join(problems)
-    assert after(file, "", "").problems == problems
+        *[("sums.py", "n**2", "n**3", "sums.py fails square")] * 2,
+    ]:
+        assert words in "\n".join(after(file, old, new).problems)

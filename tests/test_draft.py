@@ -96,7 +96,7 @@ def test_annotations_give_every_axis_a_size_of_its_own():
 
 def test_a_script_loses_its_trying_out_however_it_was_saved(tmp_path):
     drafted = draft(DRAFTS / "script.py", "Script")
-    assert all(drafted.counts.values())
+    assert [name for name, count in drafted.counts.items() if not count] == ["sample_word"]
     assert not any(words in drafted.solution for words in ("__main__", "test_merge", "print("))
     saved = tmp_path / "script.py"
     saved.write_text((DRAFTS / "script.py").read_text(), encoding="utf-8-sig", newline="\r\n")

@@ -21,6 +21,7 @@ from headwork.draft.trying import Trier
 from headwork.draft.uses import BUILD, LAYER, Step, Use, Value
 
 MAX_GUESSES, MAX_SECONDS = 1500, 10  # for one function or method
+MAX_DULL = 30  # guesses on which it runs but does nothing, before the first of them has to do
 LARGE = 64
 _CHANCE = r"seed|rng|gen|generator"
 _PARAMETERS = Value(
@@ -90,14 +91,17 @@ class Guesser:
     def _completed(self, use: Use) -> Use | None:
         needed = [p for p in self._passed(use) if p.name not in use.values]
         choices = [self.values_for(parameter, use) for parameter in needed]
-        deadline = time.process_time() + MAX_SECONDS
+        deadline, dull = time.process_time() + MAX_SECONDS, list[Use]()
         for values in itertools.islice(_likeliest_first(choices), MAX_GUESSES):
-            if time.process_time() > deadline:
+            if time.process_time() > deadline or len(dull) > MAX_DULL:
                 break
             guess = self.having(use, {p.name: v for p, v in zip(needed, values, strict=True)})
-            if all(self.trier.see(guess, seed) for seed in range(4)):
-                return guess
-        return None
+            seen = self.trier.see(guess)
+            if seen and all(self.trier.see(guess, seed) for seed in range(1, 4)):
+                if not seen.dull:
+                    return guess
+                dull.append(guess)
+        return next(iter(dull), None)
 
     def _passed(self, use: Use) -> list[Parameter]:
         """A layer's default sizes are those of a real model, so small ones take their place."""

@@ -65,6 +65,7 @@ class Proposer:
         """The drafted tests, and then their inputs with one thing changed, and with two."""
         planner = Planner(self._solution, exercise, self._trier)
         tests, rng = planner.tests(), random.Random(0)
+        tests.sort(key=lambda test: test.supporting)
         uses = [
             each for use in planner.tried[:4] for each in _changed(use, planner.found.code, rng)
         ]

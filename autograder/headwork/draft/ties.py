@@ -12,15 +12,20 @@ from typing import Any
 from torch import Tensor
 
 SPEAKS_OF_TIES = r"\bties?\b|\btied\b|tie-break|\bequal(ly)? (count|score|frequen|often|common)"
-_CHOOSING = ("max", "min", "sorted", "sort", "most_common", "set", "argmax", "argmin")
+_CHOOSING = ("max", "min", "sorted", "sort", "most_common", "argmax", "argmin")
 
 
-def with_ties_reversed(tree: ast.Module) -> ast.Module:
-    """Each ``max(...)`` becomes ``otherwise(max)(...)``, and so for the rest of its kind."""
+def with_ties_reversed(tree: ast.Module) -> list[ast.Module]:
+    """Sets are reversed in a version of their own, or ``max(set(...))`` would be so twice."""
+    return [_reversing(tree, names) for names in (_CHOOSING, ("set",))]
+
+
+def _reversing(tree: ast.Module, names: tuple[str, ...]) -> ast.Module:
+    """Each ``max(...)`` becomes ``otherwise(max)(...)``, and so for the other names."""
     tree = copy.deepcopy(tree)
     otherwise = f"__import__({__name__!r}, fromlist=['']).otherwise"
     for node in list(ast.walk(tree)):
-        if isinstance(node, ast.Call) and ast.unparse(node.func).split(".")[-1] in _CHOOSING:
+        if isinstance(node, ast.Call) and ast.unparse(node.func).split(".")[-1] in names:
             node.func = ast.Call(ast.parse(otherwise, mode="eval").body, [node.func], [])
     return tree
 

@@ -39,6 +39,7 @@ class Seen:
     wrap: str  # what makes the result comparable, such as ``sorted({})``
     changed: list[str]  # code for each thing that it modified, such as an argument's name
     remembers: bool  # the call changed its object
+    dull: bool  # it changed nothing, and gave nothing or one of its arguments
 
 
 class Trier:
@@ -47,7 +48,7 @@ class Trier:
             self.module = counted_module(solution.tree)
         except (Exception, SystemExit) as error:
             raise UserError(f"{solution.path} does not load ({error!r}); correct it.") from error
-        self.other_ties = counted_module(with_ties_reversed(solution.tree))
+        self.other_ties = [counted_module(tree) for tree in with_ties_reversed(solution.tree)]
 
     def execute(self, code: Sequence[str], names: dict[str, Any]) -> bool:
         """Whether it ran to its end."""
@@ -79,7 +80,10 @@ class Trier:
         changed = [code for code in before if first_difference(after[code], before[code], _EXACT)]
         remembers = bool(first_difference(_state(names.get(use.instance)), state, _EXACT))
         sound = is_comparable([result, *(after[code] for code in changed)])
-        return Seen(result, wrap, changed, remembers) if sound else None
+        idle = (None, [], "", {}, *(each for each in before.values() if not _is_number(each)))
+        echo = any(not first_difference(result, each, _EXACT) for each in idle)
+        dull = echo and not changed and not remembers
+        return Seen(result, wrap, changed, remembers, dull) if sound else None
 
     def outputs(
         self, body: Sequence[str], module: ModuleType | None = None, seed: int = 0, luck: int = 0
@@ -113,6 +117,10 @@ def is_comparable(value: Any) -> bool:
         or (isinstance(leaf, Tensor) and bool(leaf.isnan().any()))
         for leaf in leaves(value)
     )
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float)
 
 
 def _wrap_for(result: Any) -> str:

@@ -131,9 +131,10 @@ def vetted(test: Test, trier: Trier, ties_count: bool) -> Test | None:
         outputs = trier.outputs(test.body, seed=seed)
         if outputs is None or not is_comparable(outputs):
             return None
-        other = trier.outputs(test.body, None if ties_count else trier.other_ties, seed, luck=1)
-        if first_difference(other, outputs, Tolerance(1e-6, 1e-7)):
-            return None
+        for module in [trier.module] if ties_count else trier.other_ties:
+            other = trier.outputs(test.body, module, seed, luck=1)
+            if first_difference(other, outputs, Tolerance(1e-6, 1e-7)):
+                return None
         largest = max(largest, _largest(outputs))
     if test.judge != _COMPARE:
         return test if outputs == [[]] else None
