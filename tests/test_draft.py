@@ -113,10 +113,11 @@ def test_no_test_is_drafted_that_a_correct_answer_could_fail(tmp_path, body):
     assert any("pick is random, or breaks ties" in note for note in drafted.notes)
 
 
-def test_a_module_beside_the_solution_comes_along(tmp_path):
-    (tmp_path / "units.py").write_text("SCALE = 3\n")
+def test_a_module_and_data_beside_the_solution_come_along(tmp_path):
+    (tmp_path / "units.py").write_text("with open('scale.txt') as f:\n    SCALE = int(f.read())\n")
+    (tmp_path / "scale.txt").write_text("3")
     (tmp_path / "mine.py").write_text("from units import SCALE\ndef f(n):\n    return SCALE * n\n")
-    assert "units.py" in new(tmp_path / "course", tmp_path / "mine.py").given_files
+    assert {*new(tmp_path / "course", tmp_path / "mine.py").given_files} == {"units.py", "scale.txt"}
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ class Draft:
     solution: str
     manifest: str
     tests: str
-    helpers: dict[str, bytes]  # modules beside the file that it imports, which students get too
+    helpers: dict[str, bytes]  # the modules and data that it uses, which students get too
     counts: dict[str, int]  # of tests, by exercise
     notes: list[str]  # what the author should look at
 
@@ -58,14 +58,17 @@ def draft(path: Path, title: str) -> Draft:
 
 
 def _helpers_of(source: str, path: Path) -> Files:
+    """The modules beside it that it imports, and the files beside it that it names."""
     found: Files = {}
     pending = [source]
     while pending:
-        for name in imported_by(pending.pop()):
-            helper = path.with_name(f"{name.partition('.')[0] or '_'}.py")
-            if helper.is_file() and helper != path and helper.name not in found:
-                found[helper.name] = helper
-                pending.append(read_text(helper))
+        text = pending.pop()
+        modules = [f"{name.partition('.')[0]}.py" for name in sorted(imported_by(text))]
+        for place in (*modules, *re.findall(r"""["']((?:[\w-]+/)*[\w-]+\.\w+)["']""", text)):
+            helper = path.parent / place
+            if helper.is_file() and helper != path and place not in found:
+                found[place] = helper
+                pending += [read_text(helper)] if place in modules else []
     return found
 
 
@@ -85,7 +88,7 @@ def _drafted(solution: Solution, notes: list[str], title: str, helpers: Files) -
             why = _UNFAIR if planner.uses and not planner.tried else "did nothing useful on guessed inputs"
             notes.append(f"{name} {why}; write its test, which is begun in a comment.")
     if helpers:
-        notes.append(f"Students get {', '.join(helpers)} as well, since the solution imports them.")
+        notes.append(f"Students get {', '.join(helpers)} as well, since the solution uses them.")
     rules = _rules(planners, tests)
     if rules:
         notes.append("The rules that the tests add are now in the file's docstring; read them.")

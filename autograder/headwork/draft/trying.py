@@ -47,7 +47,8 @@ class Trier:
         try:
             self.module = counted_module(solution.tree)
         except (Exception, SystemExit) as error:
-            raise UserError(f"{solution.path} does not load ({error!r}); correct it.") from error
+            reason = f"{type(error).__name__}: {error}"
+            raise UserError(f"{solution.path} does not load ({reason}); correct it.") from error
         self.other_ties = [counted_module(tree) for tree in with_ties_reversed(solution.tree)]
 
     def execute(self, code: Sequence[str], names: dict[str, Any]) -> bool:

@@ -99,6 +99,9 @@ def _with_library(files: Files, public: Path) -> Files:
 
 
 def _record(assignment: Assignment, only: Collection[str] | None) -> bytes:
+    if only is not None and not only:
+        with assignment.surroundings:
+            return LiveAnswers(assignment).recordings()
     grader = Grader(assignment, PUBLIC_SEED, None, public_only=True)
     grader.cases = {n: cases for n, cases in grader.cases.items() if only is None or n in only}
     grader.rehearse()
