@@ -117,7 +117,10 @@ def test_a_module_and_data_beside_the_solution_come_along(tmp_path):
     (tmp_path / "units.py").write_text("with open('scale.txt') as f:\n    SCALE = int(f.read())\n")
     (tmp_path / "scale.txt").write_text("3")
     (tmp_path / "mine.py").write_text("from units import SCALE\ndef f(n):\n    return SCALE * n\n")
-    assert {*new(tmp_path / "course", tmp_path / "mine.py").given_files} == {"units.py", "scale.txt"}
+    assert {*new(tmp_path / "course", tmp_path / "mine.py").given_files} == {
+        "units.py",
+        "scale.txt",
+    }
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,12 @@ from typing import Any
 from headwork.course import Solution
 from headwork.grading.allowances import Fault
 
+_FORMS = {  # of the wrapped method, where that is no plain function
+    "property": "{1}.getter({0}({1}.fget, {2!r}))",
+    "staticmethod": "staticmethod({0}({1}, {2!r}))",
+    "classmethod": "classmethod({0}({1}.__func__, {2!r}))",
+}
+
 
 def shape_only(solution: Solution, fill: int) -> str:
     """An answer of merely the right shape."""
@@ -21,7 +27,19 @@ def with_small_fault(solution: Solution, exercise: str, fault: Fault) -> str:
 
 
 def _wrapped(solution: Solution, names: list[str], wrapper: Callable[..., Any], how: object) -> str:
-    lines = [f"{name} = {wrapper.__name__}({name}, {how!r})" for name in names]
+    classes = [node for node in solution.tree.body if isinstance(node, ast.ClassDef)]
+    forms = {
+        f"{owner.name}.{method.name}": _FORMS[ast.unparse(decorator)]
+        for owner in classes
+        for method in owner.body
+        if isinstance(method, ast.FunctionDef)
+        for decorator in method.decorator_list
+        if ast.unparse(decorator) in _FORMS
+    }
+    lines = [
+        f"{name} = {forms.get(name, '{0}({1}, {2!r})').format(wrapper.__name__, name, how)}"
+        for name in names
+    ]
     source = "from typing import Any", inspect.getsource(wrapper)
     return "\n".join([solution.source, *source, *lines])
 
@@ -49,9 +67,12 @@ def _blanked(function: Any, fill: int) -> Any:
     import copy
     import dataclasses
 
+    import numpy as np
     import torch
 
     def blank(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return np.full_like(value, fill)
         if isinstance(value, torch.Tensor):
             return torch.full_like(value, fill)
         if isinstance(value, bool | int | float | str):
@@ -67,12 +88,15 @@ def _blanked(function: Any, fill: int) -> Any:
         return value
 
     def within(value: Any, found: Any) -> Any:
-        """Every tensor, list and dict that it leads to, with what each holds now."""
+        """Every tensor, array, list and dict that it leads to, with what each holds now."""
         if id(value) in found or isinstance(value, type | type(copy)):
             return found
+        parts: list[Any] = []
         if isinstance(value, torch.Tensor):
             found[id(value)] = value, value.detach().clone()
-            parts: list[Any] = [value.grad] if value.is_leaf else []
+            parts += [value.grad] if value.is_leaf else []
+        elif isinstance(value, np.ndarray):
+            found[id(value)] = value, value.copy()
         elif isinstance(value, list | dict):
             found[id(value)] = value, value.copy()
             parts = list(value.values() if isinstance(value, dict) else value)
@@ -91,6 +115,9 @@ def _blanked(function: Any, fill: int) -> Any:
             if isinstance(value, torch.Tensor):
                 if old is None or not (value.is_meta or torch.equal(held, old)):
                     value.data = blank(held)
+            elif isinstance(value, np.ndarray):
+                if not np.array_equal(held, old):  # type: ignore[arg-type]
+                    value[...] = fill
             elif old is not None:
                 olds = old if isinstance(old, dict) else dict(enumerate(old))
                 for place, item in held.items() if isinstance(held, dict) else enumerate(held):

@@ -83,9 +83,15 @@ def _drafted(solution: Solution, notes: list[str], title: str, helpers: Files) -
         texts += [test.text for test in tests[name]]
         if '"""' not in planner.found.code and not ast.get_docstring(definition_of(solution, name)):
             notes += [f"{name} has no docstring, which is all that students are told; write one."]
+        if "Dropout(" in planner.found.code:
+            notes.append(f"{name} is tested in eval mode only, so its dropout is not.")
         if not planner.tried or all(test.supporting for test in tests[name]):
             texts.append(_UNWRITTEN.format(name, planner.stem()))
-            why = _UNFAIR if planner.uses and not planner.tried else "did nothing useful on guessed inputs"
+            why = (
+                _UNFAIR
+                if planner.uses and not planner.tried
+                else "did nothing useful on guessed inputs"
+            )
             notes.append(f"{name} {why}; write its test, which is begun in a comment.")
     if helpers:
         notes.append(f"Students get {', '.join(helpers)} as well, since the solution uses them.")

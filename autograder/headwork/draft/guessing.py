@@ -39,7 +39,7 @@ class Guesser:
     def uses(self) -> dict[str, Use]:
         """For each step that could be made to run, a use with only the arguments that it needs.
 
-        A method that only changes its object, such as ``fit``, comes before the later ones.
+        A method that changes its object, such as ``fit``, comes before the later ones.
         """
         steps = dict(self.found.steps)
         first = (steps.pop(BUILD),) if BUILD in steps else ()
@@ -52,9 +52,9 @@ class Guesser:
             prepares = seen.remembers and seen.result is None and not seen.changed
             if seen.remembers and (not prepares or any(v.free for v in use.values.values())):
                 use = replace(use, steps=(*use.steps[:-1], replace(step, repeated=True)))
-            if prepares:
+            if seen.remembers and not seen.changed:
                 start = use
-            else:
+            if not prepares:
                 uses[method] = use
         return uses
 
@@ -76,16 +76,17 @@ class Guesser:
         shown = [_literal(each) for each in (*parameter.compared, *known) if each is not None]
         kinds = data.types_of(parameter)
         values = [value for kind in kinds for value in self._of_type(kind, parameter, use)]
-        if kinds[:1] in ([int], [float]):
-            values += shown
-            if parameter.annotation is parameter.default is parameter.example is MISSING:
-                values += self._tensors(parameter, use)  # only the name spoke for a number
-        elif kinds or shown:
-            values = shown + values * (not any(type(each) is str for each in parameter.compared))
+        if any(type(each) is str for each in parameter.compared):
+            values = shown
         else:
-            others = [v for kind in data.ANYTHING for v in self._of_type(kind, parameter, use)]
-            arrays = self._tensors(parameter, use)
-            values = arrays + others if self.found.has_tensors else others + arrays
+            values = values + shown if kinds[:1] in ([int], [float]) else shown + values
+        unsaid = parameter.annotation in (MISSING, Any) and parameter.example is MISSING
+        if unsaid and not shown and (parameter.default is MISSING or parameter.default is None):
+            if not kinds:
+                values = [v for kind in data.ANYTHING for v in self._of_type(kind, parameter, use)]
+            arrays = self._tensors(parameter, use) * self.found.has_tensors
+            likelier = not kinds or (use.instance == LAYER and kinds[0] not in (int, float, bool))
+            values = arrays + values if likelier else values + arrays
         return list(dict.fromkeys(values))
 
     def _completed(self, use: Use) -> Use | None:

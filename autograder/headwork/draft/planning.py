@@ -105,6 +105,11 @@ class Planner:
         method = plain.steps[-1].method
         it = "It" if method == CALL else method
         yield plain, "values", f"{it} gives the right values."
+        first, *between, last = plain.steps if plain.instance else plain.steps * 2
+        if between and not last.parameters:
+            kept = {name: plain.values[name] for name in plain.given(first)}
+            new = replace(plain, steps=(first, last), values=kept)
+            yield new, "at_first", f"{it} is right on a new {plain.exercise}."
         tuned, options = self._tuned(plain)
         if options:
             yield tuned, "options", f"{it} follows {', '.join(options)}."

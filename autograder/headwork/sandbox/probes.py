@@ -5,6 +5,7 @@ import io
 import os
 import pickle
 import random
+import sys
 import warnings
 from collections.abc import Callable
 from types import FunctionType, ModuleType
@@ -24,7 +25,11 @@ def reference_module(source: str, names: dict[str, Any] | None = None) -> Module
     module = ModuleType(REFERENCE)
     vars(module).update(names or {})
     module.__file__ = os.path.abspath(f"{REFERENCE}.py")  # among the assignment's given files
-    exec(compile(source, "<reference>", "exec", dont_inherit=True), vars(module))
+    sys.modules[REFERENCE] = module  # a dataclass looks its module up, to read annotations
+    try:
+        exec(compile(source, "<reference>", "exec", dont_inherit=True), vars(module))
+    finally:
+        sys.modules.pop(REFERENCE, None)
     return module
 
 
