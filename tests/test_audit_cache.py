@@ -88,7 +88,8 @@ def after(tmp_path, audit):
 
     def audited(file, old, new, **options):
         [path] = tmp_path.rglob(file)
-        assert old in (text := path.read_text())
+        text = path.read_text()
+        assert old in text
         path.write_text(text.replace(old, new))
         report = audit(tmp_path, **options)
         path.write_text(text)

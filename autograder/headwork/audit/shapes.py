@@ -150,7 +150,7 @@ def _faulty(function: Any, fault: str) -> Any:
             first = None  # autograd would refuse, which is another fault
         if isinstance(first, list) and any(isinstance(a, torch.nn.Parameter) for a in first):
             first = None  # they are there to be changed
-        spare = copy.deepcopy(first)
+        spare: Any = copy.deepcopy(first)
 
         def own(argument: Any) -> Any:
             return spare if argument is first else argument

@@ -98,6 +98,8 @@ def _changed(use: Use, code: str, rng: random.Random) -> Iterator[tuple[Use, str
             counts = (use.sizes[each] for each in {*use.named_sizes} - use.axes - {name})
             if name in use.axes or all((other - n) * (size - n) > 0 for n in counts):
                 yield replace(use, sizes={**use.sizes, name: other}), f"{axis}{other}"
+        if name not in use.axes and "raise " in code:
+            yield replace(use, sizes={**use.sizes, name: 0}), f"{name}=0"
     for name, value in use.values.items():
         if value.free:
             for factor, words in (("0.001", "tiny"), ("100", "large"), ("0", "all-zero")):

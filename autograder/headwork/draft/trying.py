@@ -81,7 +81,13 @@ class Trier:
         changed = [code for code in before if first_difference(after[code], before[code], _EXACT)]
         remembers = bool(first_difference(_state(names.get(use.instance)), state, _EXACT))
         sound = is_comparable([result, *(after[code] for code in changed)])
-        idle = (None, [], "", {}, *(each for each in before.values() if not _is_number(each)))
+        idle: tuple[Any, ...] = (
+            None,
+            [],
+            "",
+            {},
+            *(each for each in before.values() if not _is_number(each)),
+        )
         echo = any(not first_difference(result, each, _EXACT) for each in idle)
         dull = echo and not changed and not remembers
         return Seen(result, wrap, changed, remembers, dull) if sound else None
