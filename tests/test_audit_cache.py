@@ -78,8 +78,9 @@ def square(n):
 
 
 @pytest.fixture
-def after(tmp_path, audit):
+def after(tmp_path, audit, monkeypatch):
     """The audit of an edit, once a clean audit has filled the cache. The edit is undone."""
+    monkeypatch.setattr("headwork.audit.run.student_files", lambda *_, **__: {})  # it is slow
     for place, text in FILES.items():
         (tmp_path / place).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / place).write_text(text)
