@@ -33,7 +33,7 @@ def seconds_of(*arguments: object) -> float:
                     times = process.cpu_times()
                     spent[process] = times.user + times.system
             time.sleep(0.05)
-    if audit.returncode not in (0, 1):
+    if audit.returncode:
         sys.exit(f"The audit ended with {audit.returncode}.")
     return sum(spent.values())
 
