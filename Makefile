@@ -24,7 +24,7 @@ lint: $(READY)
 	$(BIN)/headwork starters --check
 
 audit: $(READY)
-	$(BIN)/headwork audit --seeds 3
+	$(BIN)/headwork audit --strict --fresh --seeds 3
 
 starters: $(READY)
 	$(BIN)/headwork starters

@@ -60,9 +60,8 @@ def collect(
 ) -> Suite:
     """``shared`` modules are the student's too. With ``optional``, there may be no tests here."""
     files = [public / PUBLIC_TESTS, *([private / HIDDEN_TESTS] if private else [])]
-    for file in files:
-        if not file.is_file() and not optional:
-            raise UserError(f"{file} is missing; every assignment needs it.")
+    if not files[0].is_file() and not optional:
+        raise UserError(f"{files[0]} is missing; every assignment needs it.")
     collector = _Collector()
     with importing_from([file.parent for file in files], shared):
         for file in filter(Path.is_file, files):

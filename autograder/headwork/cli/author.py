@@ -22,12 +22,15 @@ def audit(
     mutants: Annotated[bool, typer.Option(help="Try the generated mutants.")] = True,
     jobs: Jobs = None,
     course: CourseOption = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail for advice too.")] = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Rerun what has not changed.")] = False,
 ) -> None:
-    """Measure the tests' strength. Exits 1 unless every assignment is fit to hand out."""
+    """Measure the tests' strength. Exits 1 if a grade would be wrong or an answer would leak."""
     found = course_for(context, course)
     assignments = found.select(names)
 
     from headwork.audit import run
+    from headwork.draft.proposals import Proposer
 
     fit = True
     for assignment in assignments:
@@ -39,6 +42,9 @@ def audit(
             exercises=exercise or (),
             mutants=mutants,
             track=track,
+            strict=strict,
+            fresh=fresh,
+            proposer=Proposer,
         )
         _show(report, whole=mutants and not exercise)
         fit &= not report.problems
@@ -50,20 +56,37 @@ def _show(report: "Audit", whole: bool) -> None:
 
     verdict = "fit to hand out" if whole else "no problems in the part that was audited"
     kinds = ", ".join(f"{count} {kind}" for kind, count in report.mutants.most_common())
+    costs = (
+        f"{words} {' to '.join(dict.fromkeys(f'{end(shares):.0%}' for end in (min, max)))}"
+        for words, shares in report.small_faults.items()
+    )
     rows = {
         "tests": f"{report.public_tests} public, {report.hidden_tests} hidden",
         "correct": f"the solution and {report.alternatives} alternatives",
         "wrong": f"{report.mistakes} known mistakes, {report.breaches} breaches of the contract",
-        "restyled": f"{report.restyled} of the breaches, each a known mistake in another style",
-        "mutants": f"{report.mutants.total()}: {kinds}" if kinds else "",
+        "restyled": report.restyled
+        and f"{report.restyled} of the breaches, each a known mistake in another style",
+        "small faults": ", ".join(costs) + " of an exercise" * bool(report.small_faults),
+        "mutants": kinds and f"{report.mutants.total()}: {kinds}",
         "": ", ".join(f"{count} {outcome}" for outcome, count in sorted(report.outcomes.items())),
         "seeds": str(report.seeds),
-        "bad luck": f"{report.bounds} statistical bounds × {FALSE_ALARM:g} = at most "
+        "bad luck": report.bounds
+        and f"{report.bounds} statistical bounds × {FALSE_ALARM:g} = at most "
         f"{report.bounds * FALSE_ALARM:.2g} that a correct submission fails",
+        "unchanged": report.unchanged
+        and f"{report.unchanged} of {report.trials} trials, which were not run again",
     }
-    print(f"{report.assignment}: {'NOT fit to hand out' if report.problems else verdict}")
-    print(*(f"  {label:<10}{text}" for label, text in rows.items() if text), sep="\n")
-    print(*(f"  ✗ {problem}\n" for problem in sorted(report.problems)), sep="", flush=True)
+    lines = [f"{report.assignment}: {'NOT fit to hand out' if report.problems else verdict}"]
+    lines += [f"  {label:<14}{text}" for label, text in rows.items() if text]
+    lines += [f"  ✗ {problem}" for problem in sorted(report.problems)]
+    if report.advice:
+        lines += ["  Advice, which --strict demands:", *(f"  · {each}" for each in report.advice)]
+    if report.proposals:
+        lines += ["", "Add each of these to test_public.py, if its input is within the contract."]
+        lines += ["If it is not, list the mutant as equivalent."]
+    for test, mutants in report.proposals.items():
+        lines += ["", *(f"# Catches {name}" for name in mutants), test]
+    print(*lines, "", sep="\n", flush=True)
 
 
 def starters(
@@ -106,17 +129,43 @@ def init(
     print("Stand in it, or pass --course. Points and limits are in assignments/*/assignment.toml.")
 
 
-def new(context: typer.Context, name: Name, course: CourseOption = None) -> None:
-    """Start an assignment that already passes the audit, in this course or else in this folder."""
+def new(
+    context: typer.Context,
+    name: Name,
+    course: CourseOption = None,
+    solution: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draft it from this Python file.")
+    ] = None,
+) -> None:
+    """Start an assignment, in this course or else in this folder: an example, or your solution."""
     from headwork.course.folders import course_around
-    from headwork.release.scaffold import new_assignment
+    from headwork.release.scaffold import folders_for, new_assignment, title_of
 
     around = course_around(Path.cwd())
-    public, private = new_assignment(
-        course or context.obj or (around.root if around else Path()), name
-    )
-    print(f"Wrote {public} (what students see)\nand {private} (staff only).")
-    print(f"Replace the example exercise with your own, then run: headwork audit {name}")
+    root = course or context.obj or (around.root if around else Path())
+    if solution is None:
+        public, private = new_assignment(root, name)
+        print(f"Wrote {public} (what students see)\nand {private} (staff only).")
+        print(f"Replace the example exercise with your own, then run: headwork audit {name}")
+        return
+    public, private = folders_for(root, name)
+
+    from headwork.draft.files import draft
+    from headwork.files import write_atomically
+
+    drafted = draft(solution, title_of(name))
+    files: dict[Path, str | bytes] = {
+        private / f"{name}.py": drafted.solution,
+        **{public / place: data for place, data in drafted.helpers.items()},
+        public / "test_public.py": drafted.tests,
+        public / "assignment.toml": drafted.manifest,
+    }
+    for path, data in files.items():
+        write_atomically(path, data)
+        print(f"Wrote {path}")
+    print("Tests:", ", ".join(f"{count} of {each}" for each, count in drafted.counts.items()))
+    print(*(f"  · {note}\n" for note in drafted.notes), sep="", end="")
+    print(f"The inputs are guesses, so read the tests. Then run: headwork audit {name}")
 
 
 COMMANDS: dict[str, Callable[..., None]] = {

@@ -15,6 +15,7 @@ from headwork.course.renaming import renamed_prose
 from headwork.course.shipping import public_files
 from headwork.errors import UserError
 from headwork.files import read_text
+from headwork.release.docstrings import described
 from headwork.release.mentions import without_mentions
 from headwork.reports.pages import render
 
@@ -151,7 +152,10 @@ def _heading(exercise: Exercise) -> str:
 
 def _written(assignment: Assignment) -> Handout:
     """An exercise's section begins ``### `name```. Its points come from the manifest."""
-    text = read_text(assignment.public / "README.md")
+    path = assignment.public / "README.md"
+    if not path.is_file():
+        return _from_docstrings(assignment)
+    text = read_text(path)
     headings = [match for match in _HEADING.finditer(text) if match["level"]]
     ends = [match.start() for match in headings[1:]] + [len(text)]
     parts = [(h, end) for h, end in zip(headings, ends, strict=False) if _opens_exercise(h)]
@@ -164,6 +168,18 @@ def _written(assignment: Assignment) -> Handout:
         if exercise := assignment.exercises.get(heading["name"]):
             sections[exercise.name] = _heading(exercise) + text[heading.end() : stop]
     return Handout(text[: parts[0][0].start()], sections, text[stops[-1] :], assignment.public)
+
+
+def _from_docstrings(assignment: Assignment) -> Handout:
+    tree = assignment.solution.tree
+    definitions = {getattr(node, "name", ""): node for node in tree.body}
+    sections = {
+        name: f"{_heading(exercise)}\n\n{described(definitions[name])}"
+        for name, exercise in assignment.exercises.items()
+    }
+    opening = f"# {assignment.manifest.title}\n\n{described(tree)}"
+    before = opening + _EXERCISES.format(assignment.name)
+    return Handout(before, sections, _HAND_IN.format(next(iter(sections))), assignment.public)
 
 
 def _opens_exercise(heading: re.Match[str]) -> bool:

@@ -1,6 +1,6 @@
 """``student.zip``: the assignment's public folder, the starter and the checker."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import msgspec
@@ -37,9 +37,14 @@ pytest_plugins = ["headwork.student.plugin"]
 
 
 def student_files(
-    assignment: Assignment, say: Callable[[str], None] = lambda remark: None
+    assignment: Assignment,
+    say: Callable[[str], None] = lambda remark: None,
+    recorded: Collection[str] | None = None,
 ) -> dict[str, bytes]:
-    """``say`` is told of each file in the assignment's folder that stays behind."""
+    """``say`` is told of each file in the assignment's folder that stays behind.
+
+    An audit has only some exercises ``recorded``.
+    """
     handout, copied = read_handout(assignment), _copied(assignment)
     contents = Contents(
         given={place: digest_of(path) for place, path in assignment.given_files.items()},
@@ -57,7 +62,7 @@ def student_files(
     }
     made = {
         **{name: text.encode() for name, text in texts.items()},
-        assignment.recordings_path.name: _record(assignment),
+        assignment.recordings_path.name: _record(assignment, recorded),
         CONTENTS: msgspec.json.encode(contents),
         **engine_files(ROOMS),
     }
@@ -93,8 +98,12 @@ def _with_library(files: Files, public: Path) -> Files:
     return files | shipping.library_files(public, shipping.code_in(files))
 
 
-def _record(assignment: Assignment) -> bytes:
+def _record(assignment: Assignment, only: Collection[str] | None) -> bytes:
+    if only is not None and not only:
+        with assignment.surroundings:
+            return LiveAnswers(assignment).recordings()
     grader = Grader(assignment, PUBLIC_SEED, None, public_only=True)
+    grader.cases = {n: cases for n, cases in grader.cases.items() if only is None or n in only}
     grader.rehearse()
     assert isinstance(grader.answers, LiveAnswers)
     return grader.answers.recordings()
