@@ -21,7 +21,7 @@ import nbformat
 import pytest
 from packaging.requirements import Requirement
 
-from headwork.course import Solution, find_course, load_library
+from headwork.course import Solution, find_course, load_mistakes
 from headwork.release.scaffold import copy_course
 from headwork.result import load_result
 from headwork.sandbox.probes import reference_module
@@ -122,7 +122,7 @@ def edited(source=SOLUTION, **bodies):
 
 def with_mistake(exercise, name, source=SOLUTION):
     [mistake] = [
-        m for m in load_library(ATTENTION).mistakes if (m.exercise, m.name) == (exercise, name)
+        m for m in load_mistakes(ATTENTION).mistakes if (m.exercise, m.name) == (exercise, name)
     ]
     return mistake.apply(Solution(source, ATTENTION.solution_path))
 

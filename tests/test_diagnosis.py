@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from headwork.course import Breach, load_library
+from headwork.course import Breach, load_mistakes
 from headwork.grading.answers import PUBLIC_SEED
 from headwork.grading.grader import Grader
 from headwork.intake.programs import Work, program_of
@@ -51,7 +51,7 @@ def test_the_costliest_mistake_comes_first(name, exercise, file, first):
 
 
 def test_two_mistakes_are_both_named():
-    own = {m.name: m for m in load_library(ATTENTION).of(SDPA).mistakes}
+    own = {m.name: m for m in load_mistakes(ATTENTION).of(SDPA).mistakes}
     small, large = own["even weights for a query with no key"], own["three dimensions only"]
     source = replace(small, edits=small.edits | large.edits).apply(ATTENTION.solution)
     assert named(graded("attention", SDPA, source)) == [large.name, small.name]
@@ -61,7 +61,7 @@ def test_what_merely_follows_from_a_random_mistake_is_not_named():
     grader = grader_of("pretraining", public_only=True)
     [mistake] = [
         m
-        for m in load_library(grader.assignment).mistakes
+        for m in load_mistakes(grader.assignment).mistakes
         if m.name == "labels swapped" and m.exercise == "make_nsp_pairs"
     ]
     wrong = reference_module(mistake.apply(grader.assignment.solution))

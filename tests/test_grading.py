@@ -7,8 +7,8 @@ import pytest
 
 from headwork.checks import exercise
 from headwork.checks.collect import Case
+from headwork.grading.exercise_run import ExerciseRun
 from headwork.grading.grader import Grader
-from headwork.grading.sitting import Sitting
 from headwork.intake.programs import Work, program_of
 from headwork.result import Status
 from headwork.sandbox.probes import pack
@@ -248,8 +248,8 @@ def test_a_broken_test_is_the_graders_fault_and_strange_data_the_students(grader
         case = Case(function.__name__, "label", True, mark, function, {}, ("check",))
         runner = grader.runner(Loading(program_of(source, "attention.py")))
         try:
-            return grader.examiner.examine(
-                case, Sitting(ATTENTION, "causal_mask", runner).ask
+            return grader.tester.examine(
+                case, ExerciseRun(ATTENTION, "causal_mask", runner).ask
             ).status
         finally:
             runner.close()

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headwork.course import find_course, load_library
+from headwork.course import find_course, load_mistakes
 from headwork.course.edits import EditError, Quoted, names_of
 from headwork.errors import UserError
 from headwork.release.scaffold import new_assignment
@@ -82,7 +82,7 @@ def laid_out(definition, outer, suffix):
 @pytest.mark.parametrize("name", COURSE.assignments)
 def test_every_mistake_survives_renaming_and_reformatting(name):
     assignment = COURSE.assignment(name)
-    solution, library = assignment.solution, load_library(assignment)
+    solution, library = assignment.solution, load_mistakes(assignment)
     outer = names_of(solution.tree)
     for exercise in assignment.exercises:
         own = library.of(exercise)
@@ -107,13 +107,13 @@ def test_a_faulty_file_is_explained(tmp_path, old, new, words):
     path = new_assignment(tmp_path, "demo")[1] / "mistakes/centre.toml"
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(UserError, match=f"centre.toml.*{words}"):
-        load_library(find_course(tmp_path).assignment("demo"))
+        load_mistakes(find_course(tmp_path).assignment("demo"))
 
 
 def test_a_file_as_windows_saves_it_is_read_and_a_misnamed_one_is_refused(tmp_path):
     path = new_assignment(tmp_path, "demo")[1] / "mistakes/centre.toml"
     path.write_text(path.read_text(), encoding="utf-8-sig", newline="\r\n")
-    assert len(load_library(find_course(tmp_path).assignment("demo")).mistakes) == 3
+    assert len(load_mistakes(find_course(tmp_path).assignment("demo")).mistakes) == 3
     path.rename(path.with_name("center.toml"))
     with pytest.raises(UserError, match="is no exercise's file"):
-        load_library(find_course(tmp_path).assignment("demo"))
+        load_mistakes(find_course(tmp_path).assignment("demo"))

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from headwork.course import find_course, load_library
+from headwork.course import find_course, load_mistakes
 from headwork.course.merging import Source, merge
 from headwork.errors import UserError
 from headwork.grading.grader import Grader
@@ -69,7 +69,7 @@ def test_a_manifest_alone_is_graded(homework, marker):
 
 def test_mistakes_keep_their_diagnoses(homework, marker):
     found = {}
-    for mistake in load_library(homework).mistakes:
+    for mistake in load_mistakes(homework).mistakes:
         result = graded(marker, mistake.apply(homework.solution))
         found[mistake.exercise] = [(e.name, e.diagnosis) for e in result.exercises if not e.passed]
     assert found == {
@@ -100,7 +100,7 @@ def test_a_mix_of_a_mix(tmp_path):
     exam = small_course(tmp_path, exam).assignment("exam")
     result = graded(Grader(exam, 7, None), exam.solution.source)
     assert (result.score, len(result.exercises[0].tests)) == (7, 2)
-    assert [mistake.name for mistake in load_library(exam).mistakes] == ["the head"]
+    assert [mistake.name for mistake in load_mistakes(exam).mistakes] == ["the head"]
 
 
 def test_the_handout_has_the_sections_and_no_dropped_exercise(homework):

@@ -308,7 +308,7 @@ def test_past_the_deadline_what_was_earned_is_kept(tmp_path, launcher):
     source = edited(merge_heads="__import__('time').sleep(60)")
     files = {PurePosixPath("attention.py"): as_bytes(source)}
     grader = Grader(hurried, 7, launcher)
-    grader.rehearse()
+    grader.check_solution()
     result = grader.grade(choose_work(files, "attention", hurried.exercises), "x")
     assert "as a whole ran out of time" in " ".join(result.notes)
     assert result.exercise("padding_mask").score > 0

@@ -10,7 +10,7 @@ from headwork.audit.cache import Fingerprints, digest
 from headwork.audit.mutants import mutants_of
 from headwork.audit.shapes import shape_only
 from headwork.audit.trials import Outcome, Reach, Version
-from headwork.course import Library
+from headwork.course import KnownMistakes
 from headwork.grading.allowances import Fault
 from headwork.grading.grader import Grader
 
@@ -30,9 +30,9 @@ def run_job(grader: Grader, numbered: tuple[int, Job]) -> tuple[int, Outcome]:
 
 
 class Jobs:
-    def __init__(self, grader: Grader, library: Library, reach: Mapping[str, Reach]) -> None:
+    def __init__(self, grader: Grader, known: KnownMistakes, reach: Mapping[str, Reach]) -> None:
         self._assignment, self._reach = grader.assignment, reach
-        fingerprints, everything = Fingerprints(grader), (*library.mistakes, *library.breaches)
+        fingerprints, everything = Fingerprints(grader), (*known.mistakes, *known.breaches)
         self._wrong = {name: [w for w in everything if w.exercise == name] for name in reach}
         # For a score, and for a diagnosis, which depends on all the exercise's known mistakes too.
         self._scoring, self._diagnosing = {}, {}

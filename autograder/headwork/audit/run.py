@@ -13,7 +13,7 @@ from headwork.audit.jobs import Job, Jobs, run_job
 from headwork.audit.mutants import Mutant, Proposal
 from headwork.audit.trials import Outcome
 from headwork.checks.bounds import FALSE_ALARM, PER_ASSIGNMENT
-from headwork.course import Assignment, Course, Library, load_library
+from headwork.course import Assignment, Course, KnownMistakes, load_mistakes
 from headwork.errors import UserError
 from headwork.grading.grader import Grader
 from headwork.grading.pool import Pool
@@ -77,17 +77,17 @@ def audit(
         assert grader.supply
         stack.enter_context(contextlib.closing(grader.supply)).reuse = True
         cache = stack.enter_context(contextlib.closing(Cache(cache_path(assignment), fresh=fresh)))
-        library, reach = load_library(assignment), trials.reach_of(grader)
+        known, reach = load_mistakes(assignment), trials.reach_of(grader)
         alternatives, advice = structure.distinct_alternatives(assignment)
-        advice += structure.advice(grader, library, len(alternatives))
-        report = _counted(grader, library, names)
+        advice += structure.advice(grader, known, len(alternatives))
+        report = _counted(grader, known, names)
         report.problems, report.advice = list(structure.problems(grader)), advice
         report.seeds, report.alternatives = seeds, len(alternatives)
         report.bounds = sum(each.bounds for each in reach.values())
         if report.bounds * FALSE_ALARM >= PER_ASSIGNMENT:
             report.problems.append(f"{report.bounds} statistical bounds are too many")
 
-        plan = Jobs(grader, library, reach)
+        plan = Jobs(grader, known, reach)
         report.problems += _leaks(course, assignment, plan.recordings(), cache)
         work = [*plan.whole_files(alternatives, seeds), *plan.wrong_versions(names, seeds)]
         work += plan.mutants(names) if mutants else ()
@@ -96,21 +96,21 @@ def audit(
         _add(report, done)
         if mutants:
             statuses = [(j.arguments[0], o.status) for j, o in done if j.trial is trials.try_mutant]
-            equivalent = {k: v for k, v in library.equivalent.items() if k.split(":")[0] in names}
+            equivalent = {k: v for k, v in known.equivalent.items() if k.split(":")[0] in names}
             _add_mutants(report, statuses, equivalent, grader, proposer)
     report.problems = list(dict.fromkeys(report.problems + report.advice * strict))
     report.advice = [] if strict else list(dict.fromkeys(report.advice))
     return report
 
 
-def _counted(grader: Grader, library: Library, names: Collection[str]) -> Audit:
+def _counted(grader: Grader, known: KnownMistakes, names: Collection[str]) -> Audit:
     hidden = [case.hidden for cases in grader.cases.values() for case in cases]
-    breaches = [each for each in library.breaches if each.exercise in names]
+    breaches = [each for each in known.breaches if each.exercise in names]
     return Audit(
         grader.assignment.name,
         public_tests=hidden.count(False),
         hidden_tests=hidden.count(True),
-        mistakes=sum(each.exercise in names for each in library.mistakes),
+        mistakes=sum(each.exercise in names for each in known.mistakes),
         breaches=len(breaches),
         restyled=sum(bool(breach.like) for breach in breaches),
     )
@@ -137,7 +137,7 @@ def _outcomes(
     }
     changed = copy.copy(grader)
     changed.cases = {name: grader.cases[name] for job in due.values() for name in job.keys}
-    changed.rehearse()
+    changed.check_solution()
     with contextlib.closing(Pool(grader, min(jobs, len(due)))) as pool:
         finished = pool.map(run_job, due.items())
         for number, outcome in track(finished, f"{grader.assignment.name}: trials", len(due)):

@@ -3,12 +3,12 @@
 import random
 from collections.abc import Iterator
 
-from headwork.course import Assignment, Breach, Solution, load_library
+from headwork.course import Assignment, Breach, Solution, load_mistakes
 
 
 def generated_submissions(assignment: Assignment, seed: int = 0) -> Iterator[str]:
     """No two have the same text. As in a real class, a few mistakes are far the most common."""
-    rng, library = random.Random(seed), load_library(assignment)
+    rng, library = random.Random(seed), load_mistakes(assignment)
     alternatives = list(assignment.alternatives.values())
     names = list(assignment.exercises)
     wrong: dict[str, list[Breach]] = {name: [] for name in names}

@@ -4,7 +4,7 @@ import doctest
 from collections.abc import Iterator
 
 from headwork.audit.cache import behaviour_of, digest
-from headwork.course import Assignment, Library
+from headwork.course import Assignment, KnownMistakes
 from headwork.grading.grader import Grader
 from headwork.release.handout import read_handout
 from headwork.sandbox.guard import resolves
@@ -31,7 +31,7 @@ def problems(grader: Grader) -> Iterator[str]:
     yield from _failing_examples(assignment)
 
 
-def advice(grader: Grader, library: Library, alternatives: int) -> Iterator[str]:
+def advice(grader: Grader, known: KnownMistakes, alternatives: int) -> Iterator[str]:
     """Exercises that lack the same thing share a line."""
     assignment, lacking = grader.assignment, dict[str, list[str]]()
     if alternatives < MIN_ALTERNATIVES:
@@ -39,10 +39,10 @@ def advice(grader: Grader, library: Library, alternatives: int) -> Iterator[str]
     written = assignment.mix or (assignment.public / "README.md").is_file()
     sections = read_handout(assignment).sections if written else {}
     for name, exercise in assignment.exercises.items():
-        known = sum(mistake.exercise == name for mistake in library.mistakes)
+        count = sum(mistake.exercise == name for mistake in known.mistakes)
         needed = MIN_MISTAKES[exercise.large]
         wants = {
-            f"fewer than {needed} known mistakes": known < needed,
+            f"fewer than {needed} known mistakes": count < needed,
             "no hidden test": not any(case.hidden for case in grader.cases[name]),
             "no hints": not exercise.hints,
             "no example in the docstring": ">>>" not in assignment.solution.definition(name),

@@ -14,9 +14,9 @@ from headwork.audit.mutants import Mutant
 from headwork.audit.shapes import with_small_fault
 from headwork.course import Breach, Mistake
 from headwork.grading.allowances import Fault
-from headwork.grading.examiner import Finding
+from headwork.grading.exercise_run import ExerciseRun
 from headwork.grading.grader import Grader
-from headwork.grading.sitting import Sitting
+from headwork.grading.tester import Finding
 from headwork.intake.programs import Work, program_of
 from headwork.program import Program
 from headwork.result import ExerciseResult, Result, Status, Verdict
@@ -69,9 +69,9 @@ def reach_of(grader: Grader) -> dict[str, Reach]:
     reach = {}
     for name, cases in grader.cases.items():
         asked.clear()
-        findings = [grader.examiner.examine(case, ask) for case in cases]
+        findings = [grader.tester.examine(case, ask) for case in cases]
         if not all(finding.passed for finding in findings):
-            grader.rehearse()  # which says why
+            grader.check_solution()  # which says why
         outputs = hashlib.sha256(b"".join(e.reply.data for f in findings for e in f.exchanges))
         bounds = sum(finding.bounds for finding in findings)
         reach[name] = Reach(solution.reachable({name, *asked}), outputs.hexdigest(), bounds)
@@ -122,7 +122,7 @@ def _is_an_attempt(grader: Grader, exercise: str, earners: Collection[str]) -> b
     cases = grader.cases[exercise]
     if any(case.name in earners and not case.mark.supporting for case in cases):
         return False
-    findings = [grader.examiner.examine(case, grader.reference) for case in cases]
+    findings = [grader.tester.examine(case, grader.reference) for case in cases]
     calls = [c for f in findings for e in f.exchanges for c in grader.insides.calls(exercise, e)]
     return bool(calls) and all(call.filler is not None for call in calls)
 
@@ -211,9 +211,9 @@ def _seconds_of(grader: Grader, exercise: str) -> float:
     """The solution's CPU time."""
     program = _program(grader, Version("", _solution(grader)))
     with contextlib.closing(grader.runner(Loading(program))) as runner:
-        sitting = Sitting(grader.assignment, exercise, runner)
-        sitting.take(grader.examiner, grader.cases[exercise])
-    return sitting.spent
+        run = ExerciseRun(grader.assignment, exercise, runner)
+        run.take(grader.tester, grader.cases[exercise])
+    return run.spent
 
 
 @functools.lru_cache(maxsize=64)
@@ -240,7 +240,7 @@ def _grade(grader: Grader, version: Version, names: Collection[str]) -> Result:
 def _diagnoses(grader: Grader, version: Version, names: Sequence[str]) -> list[str | None]:
     """What the telltales alone say of each of these exercises."""
     with contextlib.closing(grader.runner(Loading(_program(grader, version)))) as runner:
-        asks = {name: Sitting(grader.assignment, name, runner).ask for name in names}
+        asks = {name: ExerciseRun(grader.assignment, name, runner).ask for name in names}
         found = [grader.diagnostician.diagnose(name, ask) for name, ask in asks.items()]
     return [diagnosis.mistake if diagnosis else None for diagnosis in found]
 
@@ -259,8 +259,8 @@ def _first_failure(
         key=lambda case: (case.name not in killers, round(took.get(case.key, 0), 2)),
     )
     with contextlib.closing(grader.runner(Loading(_program(grader, wrong)))) as runner:
-        sitting = Sitting(grader.assignment, exercise, runner, seconds)
-        findings = (grader.examiner.examine(case, sitting.ask) for case in cases)
+        run = ExerciseRun(grader.assignment, exercise, runner, seconds)
+        findings = (grader.tester.examine(case, run.ask) for case in cases)
         return next((finding for finding in findings if not finding.passed), None)
 
 

@@ -79,7 +79,7 @@ def mark(
         from headwork.grading.pool import Pool
 
         grader = Grader(assignment, seed, launcher, secrets=secrets)
-        grader.rehearse()
+        grader.check_solution()
         with contextlib.closing(Pool(grader, min(jobs, len(pending)))) as pool:
             outcomes = pool.map(_grade, ((_read(each), conditions) for each in pending))
             try:

@@ -1,9 +1,10 @@
-"""Courses on disk: manifests, solution regions and libraries of known mistakes."""
+"""Courses on disk: manifests, solution regions and known mistakes."""
 
-from headwork.course.brought import load_library
+from headwork.course.brought import load_mistakes
 from headwork.course.folders import Assignment, Course, find_course
-from headwork.course.library import Breach, Library, Mistake
+from headwork.course.library import Library, load_library
 from headwork.course.manifest import Exercise, Limits, Manifest
+from headwork.course.mistakes import Breach, KnownMistakes, Mistake
 from headwork.course.regions import Solution
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
     "Breach",
     "Course",
     "Exercise",
+    "KnownMistakes",
     "Library",
     "Limits",
     "Manifest",
@@ -18,4 +20,5 @@ __all__ = [
     "Solution",
     "find_course",
     "load_library",
+    "load_mistakes",
 ]

@@ -3,9 +3,8 @@
 from dataclasses import replace
 from typing import TypeVar
 
-from headwork.course import library
 from headwork.course.folders import Assignment
-from headwork.course.library import Breach, Library
+from headwork.course.mistakes import Breach, KnownMistakes, read_mistakes
 from headwork.course.mixing import Part
 from headwork.course.renaming import renamed_code, renamed_prose, renamed_words
 from headwork.imports import importing_from
@@ -13,14 +12,14 @@ from headwork.imports import importing_from
 Wrong = TypeVar("Wrong", bound=Breach)
 
 
-def load_library(assignment: Assignment) -> Library:
+def load_mistakes(assignment: Assignment) -> KnownMistakes:
     """A mix's own entry takes the place of a brought one with the same name."""
     with importing_from([assignment.public]):
-        own = library.load_library(assignment)
+        own = read_mistakes(assignment)
     taken = {(each.exercise, each.name) for each in (*own.mistakes, *own.breaches)}
     mistakes, breaches, equivalent = list(own.mistakes), list(own.breaches), dict(own.equivalent)
     for part in assignment.parts:
-        theirs = load_library(part.assignment)
+        theirs = load_mistakes(part.assignment)
         mistakes += [
             replace(_moved(each, part), diagnosis=renamed_prose(each.diagnosis, part.renamed))
             for each in theirs.mistakes
@@ -28,7 +27,7 @@ def load_library(assignment: Assignment) -> Library:
         ]
         breaches += [_moved(b, part) for b in theirs.breaches if (b.exercise, b.name) not in taken]
         equivalent |= {renamed_words(m, part.renamed): why for m, why in theirs.equivalent.items()}
-    return Library(mistakes, breaches, equivalent)
+    return KnownMistakes(mistakes, breaches, equivalent)
 
 
 def _moved(wrong: Wrong, part: Part) -> Wrong:

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from headwork.grading.examiner import Ask, Examiner, Finding
+from headwork.grading.tester import Ask, Finding, Tester
 from headwork.result import Status
 from headwork.sandbox import wire
 from headwork.sandbox.messages import Ending
@@ -40,7 +40,7 @@ class Allowed:
 
 
 def allow(
-    findings: Sequence[Finding], examiner: Examiner, asking: Callable[[bool], Ask]
+    findings: Sequence[Finding], tester: Tester, asking: Callable[[bool], Ask]
 ) -> Allowed | None:
     """``asking`` is told whether the student's code must get copies of its arguments."""
     failed = [f for f in findings if f.status in (Status.FAILED, Status.CRASHED) and f.exchanges]
@@ -49,7 +49,7 @@ def allow(
     seen: set[Fault] = set()
     for exchange in sorted(returned[: 2 * FIRST_TESTS], key=lambda e: not e.key)[:FIRST_TESTS]:
         try:
-            corrected(wire.decode(exchange.reply.data), examiner.expected(exchange), seen)
+            corrected(wire.decode(exchange.reply.data), tester.expected(exchange), seen)
         except wire.WireError:
             continue
     if not seen and not modifies:
@@ -58,7 +58,7 @@ def allow(
     for place, finding in enumerate(findings):
         if any(finding is each for each in failed):
             own: set[Fault] = set()
-            second = examiner.examine(finding.case, ask, lambda a, e, own=own: corrected(a, e, own))  # type: ignore[misc]
+            second = tester.examine(finding.case, ask, lambda a, e, own=own: corrected(a, e, own))  # type: ignore[misc]
             if second.passed:
                 again[place] = second
                 faults |= own or (set() if modifies else {Fault.PRECISION})

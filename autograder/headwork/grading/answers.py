@@ -12,7 +12,7 @@ from typing import Any, Protocol
 import msgspec
 from msgspec import Struct
 
-from headwork.course import Assignment, Mistake, load_library
+from headwork.course import Assignment, Mistake, load_mistakes
 from headwork.errors import UserError, require_format
 from headwork.intake.programs import program_of
 from headwork.sandbox import wire
@@ -69,7 +69,7 @@ class LiveAnswers:
 
     def __init__(self, assignment: Assignment) -> None:
         self._solution = assignment.solution
-        self._mistakes = {(m.exercise, m.name): m for m in load_library(assignment).mistakes}
+        self._mistakes = {(m.exercise, m.name): m for m in load_mistakes(assignment).mistakes}
         try:
             self.reference: ModuleType = reference_module(self._solution.source)
         except Exception as error:

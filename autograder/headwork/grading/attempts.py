@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from headwork.grading.examiner import Finding
 from headwork.grading.reference import Reference
+from headwork.grading.tester import Finding
 from headwork.program import Program
 from headwork.result import Excerpt
 from headwork.sandbox.messages import MAX_CONSTANTS, Call, Ending

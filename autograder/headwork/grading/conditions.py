@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from headwork.grading.evidence import printable
-from headwork.grading.examiner import Exchange, Finding
+from headwork.grading.tester import Exchange, Finding
 from headwork.result import Status
 
 MIN_TESTS = 2  # on each side; with fewer, some trait would fit by chance

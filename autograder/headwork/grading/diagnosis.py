@@ -9,9 +9,9 @@ from headwork.checks.collect import Suite
 from headwork.checks.compare import Tolerance, first_difference
 from headwork.errors import UserError
 from headwork.grading.answers import PUBLIC_SEED, Answers, Symptom
-from headwork.grading.examiner import Ask, Examiner, Exchange, Finding
 from headwork.grading.likeness import Likenesses, failure_of
 from headwork.grading.recognition import ALIKE, SECOND_SEED, Recognition, redrawn_for
+from headwork.grading.tester import Ask, Exchange, Finding, Tester
 from headwork.sandbox import wire
 from headwork.sandbox.messages import Ending
 from headwork.sandbox.probes import pack
@@ -29,13 +29,13 @@ class Diagnosis(NamedTuple):
 class Diagnostician:
     """A mistake shows in how the tests fail, or on a telltale that its author wrote for it."""
 
-    def __init__(self, suite: Suite, answers: Answers, examiner: Examiner | None = None) -> None:
-        """``examiner`` is the one whose findings are to be explained."""
+    def __init__(self, suite: Suite, answers: Answers, tester: Tester | None = None) -> None:
+        """``tester`` is the one whose findings are to be explained."""
         self._suite = suite
         self._answers = answers
-        self._examiner = examiner or Examiner(answers, PUBLIC_SEED, None)
-        self._second = Examiner(answers, SECOND_SEED, None)
-        self._likenesses = Likenesses(self._examiner), Likenesses(self._second)
+        self._tester = tester or Tester(answers, PUBLIC_SEED, None)
+        self._second = Tester(answers, SECOND_SEED, None)
+        self._likenesses = Likenesses(self._tester), Likenesses(self._second)
         self._probes: dict[str, bytes] = {}
 
     def diagnose(
@@ -76,13 +76,13 @@ class Diagnostician:
                 self._wrong_output(symptom, key)
             cases = [f.case for f in findings if _can_compare(symptom, f.exchanges)]
             for case in cases:
-                failure_of(self._examiner, symptom, case)
-            for case in () if key else redrawn_for(self._examiner, symptom, cases):
+                failure_of(self._tester, symptom, case)
+            for case in () if key else redrawn_for(self._tester, symptom, cases):
                 failure_of(self._second, symptom, case)
                 redrawn[case.key] = case
         for case in redrawn.values():
-            assert self._examiner.reference
-            self._second.examine(case, self._examiner.reference)
+            assert self._tester.reference
+            self._second.examine(case, self._tester.reference)
 
     def _telltales(self, exercise: str) -> dict[Symptom, str]:
         """For each mistake, the key of its telltale's probe, which is empty if it has none."""

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 from headwork.course import Assignment
 from headwork.grading.attempts import Written
-from headwork.grading.examiner import Examiner, Exchange, Finding
+from headwork.grading.exercise_run import ExerciseRun
 from headwork.grading.search import Repair, Search
 from headwork.grading.sieve import Screen, Sieve
-from headwork.grading.sitting import Sitting
+from headwork.grading.tester import Exchange, Finding, Tester
 from headwork.program import Program, Statement
 from headwork.result import Slip, Status
 from headwork.sandbox.messages import WHOLE, Code, StandIns, Try
@@ -30,7 +30,7 @@ class Failure:
     """A failed exercise, and the means to run its tests again."""
 
     assignment: Assignment
-    examiner: Examiner
+    tester: Tester
     written: Written
     findings: Sequence[Finding]
     stand_ins: StandIns | None
@@ -54,9 +54,9 @@ class Failure:
 
     def first_failure(self, patch: tuple[Code, ...]) -> Finding | None:
         with contextlib.closing(self.start(self.program, False)) as runner:
-            sitting = Sitting(self.assignment, self.written.exercise, runner, patch=patch)
+            run = ExerciseRun(self.assignment, self.written.exercise, runner, patch=patch)
             order = sorted(self.findings, key=lambda finding: (finding.passed, finding.bounds))
-            findings = (self.examiner.examine(each.case, sitting.ask) for each in order)
+            findings = (self.tester.examine(each.case, run.ask) for each in order)
             return next((finding for finding in findings if not finding.passed), None)
 
     @property
@@ -110,7 +110,7 @@ class Finder:
         program = failure.program
         # All that the outcome depends on, so that it never matters who was graded first.
         key = (
-            *(written.exercise, failure.stand_ins, failure.examiner.seed, room.growth),
+            *(written.exercise, failure.stand_ins, failure.tester.seed, room.growth),
             (
                 tuple(failure.hints),
                 tuple(program.helpers),
@@ -139,7 +139,7 @@ def _search(failure: Failure, program: Program, room: Room) -> list[Repair]:
     tensors = any("tensor" in call.text for call in calls) or "torch" in units[0].text
     shared = Try((), failure.assignment.forbidden_in(name), name, (), (), 0, tensors, False)
     with contextlib.closing(failure.start(program, True)) as runner:
-        sieve = Sieve(runner, failure.examiner, shared, failure.stop)
+        sieve = Sieve(runner, failure.tester, shared, failure.stop)
         found = Search(
             units, len(written.units), failure.findings, sieve, failure, room, failure.hints
         ).run()

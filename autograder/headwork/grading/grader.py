@@ -16,10 +16,10 @@ from headwork.course import Assignment
 from headwork.errors import UserError
 from headwork.grading.answers import LiveAnswers, answers_for
 from headwork.grading.diagnosis import Diagnostician
-from headwork.grading.examiner import Ask, Examiner
 from headwork.grading.finder import Finder
 from headwork.grading.reference import Reference
 from headwork.grading.submission import Grading
+from headwork.grading.tester import Ask, Tester
 from headwork.intake.programs import Work
 from headwork.result import ExerciseResult, Result, Status
 from headwork.sandbox import wire
@@ -82,7 +82,7 @@ class Grader:
                 (*each[:2], None if public_only else each[2]) for each in assignment.tests
             )
             self.answers = answers_for(assignment)
-            self.insides = None if public_only else Reference(assignment, self.answers.given)
+            self.reference_code = None if public_only else Reference(assignment, self.answers.given)
         self.cases = {
             name: [case for case in self.suite.cases if case.mark.exercise == name]
             for name in assignment.exercises
@@ -92,10 +92,10 @@ class Grader:
                 raise UserError(
                     f"{assignment.public} has no public test of {name}'s values; add one."
                 )
-        self.seconds_taken: dict[str, float] = {}  # by each test, in the rehearsal
+        self.seconds_taken: dict[str, float] = {}  # by each test, on the solution
         self.reference = _asking(self.answers) if isinstance(self.answers, LiveAnswers) else None
-        self.examiner = Examiner(self.answers, seed, self.reference)
-        self.diagnostician = Diagnostician(self.suite, self.answers, self.examiner)
+        self.tester = Tester(self.answers, seed, self.reference)
+        self.diagnostician = Diagnostician(self.suite, self.answers, self.tester)
         self.finder = Finder()
         manifest = assignment.manifest
         # Edited programs loop and crash, so they never run in this process.
@@ -105,8 +105,8 @@ class Grader:
     def reseeded(self, seed: int) -> "Grader":
         assert isinstance(self.answers, LiveAnswers)
         other = copy.copy(self)
-        other.examiner = Examiner(self.answers.emptied(), seed, self.reference)
-        other.diagnostician = Diagnostician(self.suite, other.examiner.answers, other.examiner)
+        other.tester = Tester(self.answers.emptied(), seed, self.reference)
+        other.diagnostician = Diagnostician(self.suite, other.tester.answers, other.tester)
         return other
 
     def in_process(self) -> "Grader":
@@ -115,14 +115,14 @@ class Grader:
         return other
 
     @_in_its_surroundings
-    def rehearse(self) -> None:
+    def check_solution(self) -> None:
         """Prove that the reference passes. Its outputs are then ready for a whole class."""
         assert self.reference
         for name, cases in self.cases.items():
             findings = []
             for case in cases:
                 start = time.process_time()
-                finding = self.examiner.examine(case, self.reference)
+                finding = self.tester.examine(case, self.reference)
                 self.seconds_taken[case.key] = time.process_time() - start
                 findings.append(finding)
                 if not finding.passed:
@@ -161,7 +161,7 @@ class Grader:
         return Result(
             assignment=self.assignment.name,
             student=student,
-            seed=self.examiner.seed,
+            seed=self.tester.seed,
             score=round(sum((exercise.score for exercise in exercises), 0.0), 2),
             max_score=self.assignment.points,
             notes=(*work.notes, *(grading.notes if grading else ())),
@@ -198,11 +198,14 @@ class Grader:
         if supply is None:
             return InProcess(plan, loading, namespace)
         if sifting:
-            supply = Supply(
-                supply.launcher, min(supply.memory_mb, SIFTING_MB), supply.rules, supply.given
-            )
+            memory_mb = min(supply.memory_mb, SIFTING_MB)
+            supply = Supply(supply.launcher, memory_mb, supply.rules, supply.given)
         limit = self.assignment.manifest.limits.statement_seconds
         return Sandboxed(supply, plan, loading, limit, deadline)
+
+    # Released names.
+    rehearse = check_solution
+    examiner = property(lambda self: self.tester)
 
 
 def plan_for(assignment: Assignment, loading: Loading, stand_ins: StandIns | None) -> Prepare:

@@ -15,7 +15,7 @@ from torch import Tensor
 from headwork.checks.collect import Case
 from headwork.checks.compare import Tolerance, first_difference, leaves
 from headwork.grading.answers import Symptom
-from headwork.grading.examiner import Ask, Examiner, Finding
+from headwork.grading.tester import Ask, Finding, Tester
 from headwork.sandbox import wire
 from headwork.sandbox.messages import Ending
 
@@ -45,10 +45,10 @@ class _Failure(Struct, array_like=True):
 
 
 class Likenesses:
-    """One examiner's findings, held against the mistakes. Many in a class fail alike."""
+    """One tester's findings, held against the mistakes. Many in a class fail alike."""
 
-    def __init__(self, examiner: Examiner) -> None:
-        self.examiner = examiner
+    def __init__(self, tester: Tester) -> None:
+        self.tester = tester
         self._known: Callable[..., dict[str, Likeness]] = functools.lru_cache(MAX_FINDINGS)(
             lambda *finding: {}
         )
@@ -60,12 +60,12 @@ class Likenesses:
         ending = () if finding.passed else (reply.ending, hash(reply.data), reply.message)
         known = self._known(finding.case.key, len(finding.exchanges), *ending)
         if symptom.name not in known:
-            known[symptom.name] = _likeness(self.examiner, symptom, finding)
+            known[symptom.name] = _likeness(self.tester, symptom, finding)
         return known[symptom.name]
 
 
-def _likeness(examiner: Examiner, symptom: Symptom, finding: Finding) -> Likeness:
-    theirs = failure_of(examiner, symptom, finding.case)
+def _likeness(tester: Tester, symptom: Symptom, finding: Finding) -> Likeness:
+    theirs = failure_of(tester, symptom, finding.case)
     if theirs is None:
         return Likeness.NONE
     last, probes = finding.exchanges[-1], len(finding.exchanges)
@@ -78,14 +78,14 @@ def _likeness(examiner: Examiner, symptom: Symptom, finding: Finding) -> Likenes
     if theirs.ending is Ending.RAISED:
         same = theirs.output in map(_digest, last.reply.message.encode().splitlines())
         return Likeness.SAME_ERROR if same else Likeness.BOTH_RAISE
-    return _of_outputs(examiner, finding, theirs.output)
+    return _of_outputs(tester, finding, theirs.output)
 
 
-def failure_of(examiner: Examiner, symptom: Symptom, case: Case) -> _Failure | None:
+def failure_of(tester: Tester, symptom: Symptom, case: Case) -> _Failure | None:
     """None if the mistake passes the test, or if a student release has no recording of it."""
 
     def run(ask: Ask) -> bytes:
-        finding = examiner.examine(case, ask, explain=False)
+        finding = tester.examine(case, ask, explain=False)
         if finding.passed or not finding.exchanges:
             return b""
         reply = finding.exchanges[-1].reply
@@ -94,11 +94,11 @@ def failure_of(examiner: Examiner, symptom: Symptom, case: Case) -> _Failure | N
             output = _digest(reply.message.encode().partition(b"\n")[0])
         return msgspec.msgpack.encode(_Failure(len(finding.exchanges), reply.ending, output))
 
-    kept = examiner.answers.on_test(f"{examiner.seed}::{case.key}", symptom, run)
+    kept = tester.answers.on_test(f"{tester.seed}::{case.key}", symptom, run)
     return msgspec.msgpack.decode(kept, type=_Failure) if kept else None
 
 
-def _of_outputs(examiner: Examiner, finding: Finding, theirs: bytes) -> Likeness:
+def _of_outputs(tester: Tester, finding: Finding, theirs: bytes) -> Likeness:
     last, tolerance = finding.exchanges[-1], finding.tolerance or Tolerance()
     if theirs == last.reply.data or theirs == _digest(last.reply.data):
         return Likeness.SAME_OUTPUT
@@ -106,7 +106,7 @@ def _of_outputs(examiner: Examiner, finding: Finding, theirs: bytes) -> Likeness
         own, wrong = wire.decode(last.reply.data), wire.decode(theirs)
         if first_difference(own, wrong, tolerance) is None:
             return Likeness.SAME_OUTPUT
-        if last.key and _mostly_same(own, wrong, examiner.expected(last), tolerance):
+        if last.key and _mostly_same(own, wrong, tester.expected(last), tolerance):
             return Likeness.MOSTLY_SAME
     # Where the reference's output was not asked for, outputs may differ by chance alone.
     return Likeness.OTHER_OUTPUT if last.key else Likeness.NONE

@@ -32,7 +32,7 @@ class Pool:
         if jobs > 1:
             method, start = "fork", functools.partial(_adopt, grader)
             if not can_fork():
-                recipe = grader.assignment, grader.examiner.seed, grader.secrets
+                recipe = grader.assignment, grader.tester.seed, grader.secrets
                 method, start = "spawn", functools.partial(_build, *recipe)
             context = multiprocessing.get_context(method)
             self._executor = futures.ProcessPoolExecutor(jobs, context, initializer=start)

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from headwork.checks.collect import Case
 from headwork.grading.answers import Symptom
-from headwork.grading.examiner import Ask, Examiner, Finding
 from headwork.grading.likeness import Likeness, Likenesses, failure_of
+from headwork.grading.tester import Ask, Finding, Tester
 from headwork.result import Status
 from headwork.sandbox.messages import Ending
 
@@ -34,15 +34,15 @@ class Recognition:
     def __init__(
         self, first: Likenesses, second: Likenesses, ask: Ask, findings: Sequence[Finding]
     ) -> None:
-        """``findings`` come from the first's examiner. The second's draws the inputs anew."""
-        self._examiner, self._second, self._ask = first.examiner, second, ask
+        """``findings`` come from the first's tester. The second's draws the inputs anew."""
+        self._tester, self._second, self._ask = first.tester, second, ask
         self.likeness = first.of
         self._findings = findings
         self._failed = [finding for finding in findings if not finding.passed]
         self._redrawn: dict[str, Finding] = {}
 
     def also_fails(self, symptom: Symptom, finding: Finding) -> bool:
-        theirs = failure_of(self._examiner, symptom, finding.case)
+        theirs = failure_of(self._tester, symptom, finding.case)
         if theirs is None or theirs.ending is Ending.OUT_OF_TIME:  # or merely a long test
             return self.likeness(symptom, finding) is Likeness.BOTH_LOOP
         return True
@@ -107,18 +107,18 @@ class Recognition:
 
     def _on_other_inputs(self, symptom: Symptom) -> list[tuple[Likeness, bytes]]:
         """The likeness, and the probe, when the first tests that it fails are drawn anew."""
-        cases = redrawn_for(self._examiner, symptom, [each.case for each in self._findings])
+        cases = redrawn_for(self._tester, symptom, [each.case for each in self._findings])
         for case in cases:
             if case.key not in self._redrawn:
-                examine = self._second.examiner.examine
+                examine = self._second.tester.examine
                 self._redrawn[case.key] = examine(case, self._ask, explain=False)
         findings = (self._redrawn[case.key] for case in cases)
         compare = functools.partial(self._second.of, symptom)
         return [(compare(each), each.exchanges[-1].probe) for each in findings if each.exchanges]
 
 
-def redrawn_for(examiner: Examiner, symptom: Symptom, cases: Sequence[Case]) -> list[Case]:
-    failing = (case for case in cases if failure_of(examiner, symptom, case))
+def redrawn_for(tester: Tester, symptom: Symptom, cases: Sequence[Case]) -> list[Case]:
+    failing = (case for case in cases if failure_of(tester, symptom, case))
     return list(itertools.islice(failing, REDRAWN_TESTS))
 
 

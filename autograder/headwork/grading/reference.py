@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from headwork.course import Assignment
-from headwork.grading.examiner import Exchange
 from headwork.grading.search import code_of
+from headwork.grading.tester import Exchange
 from headwork.intake.programs import program_of
 from headwork.sandbox.calls import Calls
 from headwork.sandbox.messages import Call, Survey

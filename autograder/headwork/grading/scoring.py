@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
+from msgspec.structs import replace
+
 from headwork.course import Exercise
-from headwork.grading.examiner import Finding
-from headwork.grading.sitting import Sitting
+from headwork.grading.exercise_run import ExerciseRun
+from headwork.grading.tester import Finding
 from headwork.result import ExerciseResult, Status, Verdict
 
 _GRAVEST_FIRST = (Status.GRADER_FAULT, Status.FORBIDDEN, Status.OUT_OF_TIME, Status.OUT_OF_MEMORY)
@@ -13,7 +15,7 @@ Attempted = Callable[[Sequence[Finding]], bool]
 
 
 def score(
-    exercise: Exercise, sitting: Sitting, attempted: Attempted | None = None
+    exercise: Exercise, sitting: ExerciseRun, attempted: Attempted | None = None
 ) -> ExerciseResult:
     findings, status = sitting.findings, _status(sitting)
     verdicts = verdicts_of(exercise, findings, attempted)
@@ -26,6 +28,16 @@ def score(
         fingerprint=sketch if status in (Status.FAILED, Status.CRASHED) else None,
         tests=verdicts,
     )
+
+
+def without_student_data(
+    result: ExerciseResult, sitting: ExerciseRun | None = None
+) -> ExerciseResult:
+    """Only our verdicts and our words: this process had reference code that it could quote."""
+    if sitting:
+        result = replace(result, diagnosis=sitting.diagnosis.text if sitting.diagnosis else None)
+    tests = tuple(replace(test, evidence="", printed="", size=0) for test in result.tests)
+    return replace(result, fingerprint=None, tests=tests)
 
 
 def verdicts_of(
@@ -67,13 +79,13 @@ def _verdict(finding: Finding, per_weight: float, counts: bool) -> Verdict:
     )
 
 
-def _status(sitting: Sitting) -> Status:
-    seen = {finding.status for finding in sitting.findings}
+def _status(run: ExerciseRun) -> Status:
+    seen = {finding.status for finding in run.findings}
     if grave := [status for status in _GRAVEST_FIRST if status in seen]:
         return grave[0]
-    if sitting.untouched:
+    if run.untouched:
         return Status.NOT_STARTED
     if seen == {Status.PASSED}:
         return Status.PASSED
-    values = {f.status for f in sitting.findings if not f.case.mark.supporting}
+    values = {f.status for f in run.findings if not f.case.mark.supporting}
     return Status.CRASHED if values == {Status.CRASHED} else Status.FAILED

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
-from headwork.grading.examiner import Finding
 from headwork.grading.sieve import STEPS, Exhausted, Screen, Sieve
+from headwork.grading.tester import Finding
 from headwork.sandbox.messages import Code
 from headwork.sandbox.variants import NOTE, Attempt
 from headwork.slips.aim import Evidence

@@ -10,7 +10,7 @@ from msgspec import MsgspecError, msgpack
 from torch import Tensor
 
 from headwork.checks.compare import first_difference
-from headwork.grading.examiner import Examiner, Exchange, Finding
+from headwork.grading.tester import Exchange, Finding, Tester
 from headwork.sandbox import wire
 from headwork.sandbox.messages import Code, Ending, Job, Survey, Try
 from headwork.sandbox.runners import Runner
@@ -55,13 +55,13 @@ class Sieve:
     def __init__(
         self,
         runner: Runner,
-        examiner: Examiner,
+        tester: Tester,
         request: Try,
         stop: Callable[[], bool],
     ) -> None:
         """``request`` holds what all requests share."""
         self.work = 0
-        self._runner, self._examiner, self._request, self._stop = runner, examiner, request, stop
+        self._runner, self._tester, self._request, self._stop = runner, tester, request, stop
         self._failures = 0
 
     def attempts(
@@ -112,7 +112,7 @@ class Sieve:
     def _judge(self, screen: Screen, outputs: list[bytes]) -> float:
         finding, last = screen.finding, screen.exchanges[-1]
         if screen.expected is None and last.key:
-            screen.expected = self._examiner.expected(last)
+            screen.expected = self._tester.expected(last)
         try:
             output = wire.decode(outputs[-1])
         except wire.WireError:
@@ -122,7 +122,7 @@ class Sieve:
             passes = first_difference(output, screen.expected, finding.tolerance) is None
         else:
             self.work += REPLAY_WORK + _bulk(output) + screen.size // 20
-            passes = self._examiner.would_go_on(finding.case, screen.exchanges, outputs)
+            passes = self._tester.would_go_on(finding.case, screen.exchanges, outputs)
         return 1 if passes else 0.1 + 0.8 * _nearness(output, screen.expected)
 
     def _ask(self, request: Job, decoder: msgpack.Decoder[Any]) -> Any:

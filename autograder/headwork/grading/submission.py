@@ -15,10 +15,10 @@ from headwork.grading.attempts import Written
 from headwork.grading.conditions import failing_condition
 from headwork.grading.credit import credited
 from headwork.grading.diagnosis import Diagnosis
-from headwork.grading.examiner import Ask, Finding
+from headwork.grading.exercise_run import ExerciseRun
 from headwork.grading.finder import Failure, can_be_searched
 from headwork.grading.notes import loading_notes
-from headwork.grading.sitting import Sitting
+from headwork.grading.tester import Ask, Finding
 from headwork.program import Program
 from headwork.result import Clue, Excerpt, ExerciseResult, Slip, Status, Verdict
 from headwork.sandbox.messages import StandIns
@@ -32,10 +32,10 @@ MOSTLY_RIGHT = 0.6  # of the points: code that earns this much is an attempt, ho
 
 
 @dataclass
-class Run:
+class Outcome:
     """All the tests of one exercise in one process, and what was learnt from them."""
 
-    sitting: Sitting
+    run: ExerciseRun
     stand_ins: StandIns | None = None
     diagnoses: list[tuple[Diagnosis, bool]] = field(default_factory=list)  # and whether hidden
     allowed: Allowed | None = None
@@ -60,7 +60,7 @@ class Grading:
         self.protections = runner.protections
         self.printed = self._loading.printed or ""
         self.notes = loading_notes(self._loading)
-        self._failed = [name for name, run in self._first.items() if not run.sitting.passed]
+        self._failed = [name for name, outcome in self._first.items() if not outcome.run.passed]
         self._written = {name: self._written_for(name) for name in self._failed}
         self._second = {
             name: self._on_sound_parts(name)
@@ -72,10 +72,12 @@ class Grading:
 
     def find_slips(self, stop: Callable[[], bool] = lambda: False) -> None:
         for name in self._failed:
-            run = self._second.get(name) or self._first[name]
+            outcome = self._second.get(name) or self._first[name]
             waits = self._blockers(name) and name not in self._second and self._is_begun(name)
-            if not run.sitting.passed and not waits and can_be_searched(run.sitting.findings):
-                self._slips[name] = self._grader.finder.slips(self._failure(name, run, stop))
+            if not outcome.run.passed and not waits and can_be_searched(outcome.run.findings):
+                failure = self._failure(name, outcome, stop)
+                with self._assignment.surroundings:
+                    self._slips[name] = self._grader.finder.slips(failure)
 
     def exercises(self) -> tuple[ExerciseResult, ...]:
         return tuple(map(self._result, self._first))
@@ -87,46 +89,49 @@ class Grading:
 
     def _run(
         self, names: Sequence[str], runner: Runner, stand_ins: StandIns | None = None
-    ) -> dict[str, Run]:
+    ) -> dict[str, Outcome]:
         """All public tests come first, so that nothing they show can come from a hidden one."""
         grader = self._grader
-        runs = {
-            n: Run(Sitting(self._assignment, n, runner, thorough=True), stand_ins) for n in names
+        outcomes = {
+            n: Outcome(ExerciseRun(self._assignment, n, runner, thorough=True), stand_ins)
+            for n in names
         }
         for hidden in (False,) if grader.public_only else (False, True):
-            for name, run in runs.items():
-                run.sitting.take(
-                    grader.examiner, [c for c in grader.cases[name] if c.hidden == hidden]
+            for name, outcome in outcomes.items():
+                outcome.run.take(
+                    grader.tester, [c for c in grader.cases[name] if c.hidden == hidden]
                 )
                 # A student's own check also names mistakes that only hidden tests would catch.
-                if grader.public_only or not run.sitting.passed:
-                    self._diagnose(run, runner, hidden)
+                if grader.public_only or not outcome.run.passed:
+                    self._diagnose(outcome, runner, hidden)
                 runner.settle()
-        for name, run in runs.items():
-            if self._slip_credit is not None and not run.sitting.passed:
+        for name, outcome in outcomes.items():
+            if self._slip_credit is not None and not outcome.run.passed:
 
                 def asking(copy: bool, name: str = name) -> Ask:
-                    return Sitting(self._assignment, name, runner, copy_arguments=copy).ask
+                    return ExerciseRun(self._assignment, name, runner, copy_arguments=copy).ask
 
-                run.allowed = allow(run.sitting.findings, grader.examiner, asking)
+                outcome.allowed = allow(outcome.run.findings, grader.tester, asking)
                 runner.settle()
-        return runs
+        return outcomes
 
-    def _diagnose(self, run: Run, runner: Runner, hidden: bool) -> None:
+    def _diagnose(self, outcome: Outcome, runner: Runner, hidden: bool) -> None:
         """It has a time limit of its own, so that feedback never costs points."""
-        findings, name = run.sitting.findings, run.sitting.exercise
-        if run.sitting.untouched or not can_be_searched(findings):
+        findings, name = outcome.run.findings, outcome.run.exercise
+        if outcome.run.untouched or not can_be_searched(findings):
             return
         seconds = self._assignment.seconds_for(name)
         if any(finding.status is Status.OUT_OF_TIME for finding in findings):
             seconds /= 20
-        if run.telltales is None:
-            run.telltales = functools.cache(Sitting(self._assignment, name, runner, seconds).ask)
-        found = self._grader.diagnostician.diagnoses(name, run.telltales, findings)
-        early = {diagnosis.mistake: diagnosis for diagnosis, _ in run.diagnoses}
+        if outcome.telltales is None:
+            outcome.telltales = functools.cache(
+                ExerciseRun(self._assignment, name, runner, seconds).ask
+            )
+        found = self._grader.diagnostician.diagnoses(name, outcome.telltales, findings)
+        early = {diagnosis.mistake: diagnosis for diagnosis, _ in outcome.diagnoses}
         # What was said early stands, or its going would tell of the hidden tests.
         found += [each for each in early.values() if each.mistake not in {f.mistake for f in found}]
-        run.diagnoses = [
+        outcome.diagnoses = [
             (early.get(f.mistake, f), hidden and f.mistake not in early) for f in found
         ]
 
@@ -135,9 +140,9 @@ class Grading:
 
     def _is_begun(self, name: str) -> bool:
         definition = self._program.definition(name)
-        return not self._first[name].sitting.untouched or bool(definition and not definition.stub)
+        return not self._first[name].run.untouched or bool(definition and not definition.stub)
 
-    def _on_sound_parts(self, name: str) -> Run:
+    def _on_sound_parts(self, name: str) -> Outcome:
         """Try again on top of the reference's version of what this exercise uses."""
         stand_ins = self._stand_ins(name)
         with contextlib.closing(self._start(self._loading.afresh(), stand_ins)) as runner:
@@ -154,9 +159,9 @@ class Grading:
         listed = {exercise.name for exercise in self._assignment.manifest.exercises}
         sound = listed - set(self._failed) | set(self._blockers(name))
         grader = self._grader
-        return Written(name, self._program, sound, grader.answers.given, grader.insides)
+        return Written(name, self._program, sound, grader.answers.given, grader.reference_code)
 
-    def _failure(self, name: str, run: Run, stop: Callable[[], bool]) -> Failure:
+    def _failure(self, name: str, outcome: Outcome, stop: Callable[[], bool]) -> Failure:
         stand_ins, skipped = self._stand_ins(name), self._loading.afresh()
 
         def start(program: Program, sifting: bool) -> Runner:
@@ -166,50 +171,55 @@ class Grading:
 
         return Failure(
             self._assignment,
-            self._grader.examiner,
+            self._grader.tester,
             self._written[name],
-            run.sitting.findings,
+            outcome.run.findings,
             stand_ins,
             start,
             lambda: stop() or time.monotonic() > self._deadline,
-            [hint for fault in run.allowed.faults for hint in fault.hints] if run.allowed else (),
+            [hint for fault in outcome.allowed.faults for hint in fault.hints]
+            if outcome.allowed
+            else (),
         )
 
     # Scoring
 
     def _result(self, name: str) -> ExerciseResult:
-        run, definition = self._first[name], self._program.definition(name)
+        outcome, definition = self._first[name], self._program.definition(name)
         place = definition.place if definition else None
         if name not in self._failed:
-            result = scoring.score(self._assignment.exercises[name], run.sitting)
-            return replace(_with_clues(result, run), place=place)
-        result = replace(self._never_reached(self._scored(name, run)), place=place)
+            result = scoring.score(self._assignment.exercises[name], outcome.run)
+            return replace(_with_clues(result, outcome), place=place)
+        result = replace(self._never_reached(self._scored(name, outcome)), place=place)
         if second := self._second.get(name):
-            result = _better_of(result, self._scored(name, second), self._blockers(name))
+            again = scoring.without_student_data(self._scored(name, second))
+            result = _better_of(result, again, self._blockers(name))
         elif self._blockers(name) and self._is_begun(name):
             return replace(
                 result, waits_for=self._blockers(name), diagnosis=None, mistake=None, clues=()
             )
         return result if result.passed else self._with_code(result)
 
-    def _scored(self, name: str, run: Run) -> ExerciseResult:
+    def _scored(self, name: str, outcome: Outcome) -> ExerciseResult:
         exercise, written, findings = (
             self._assignment.exercises[name],
             self._written[name],
-            run.sitting.findings,
+            outcome.run.findings,
         )
 
         def attempted(shown: Sequence[Finding]) -> bool:
             return not written.is_little and not written.returns_filler(shown)
 
         lenient = attempted if self._slip_credit is not None else None
-        result = _with_clues(scoring.score(exercise, run.sitting, lenient), run)
+        result = _with_clues(scoring.score(exercise, outcome.run, lenient), outcome)
         # A slip was proved on the sound parts, if there was a run on them.
-        slips = self._slips.get(name, ()) if run is self._second.get(name, run) else ()
+        slips = self._slips.get(name, ()) if outcome is self._second.get(name, outcome) else ()
         allowed, best = None, result.score
-        if run.allowed:
-            best = scoring.points_of(scoring.verdicts_of(exercise, run.allowed.findings, lenient))
-            allowed = run.allowed.faults, best
+        if outcome.allowed:
+            best = scoring.points_of(
+                scoring.verdicts_of(exercise, outcome.allowed.findings, lenient)
+            )
+            allowed = outcome.allowed.faults, best
         little = written.is_little and best < MOSTLY_RIGHT * exercise.points
         hollow = little and not slips and not result.passed and self._is_begun(name)
         result = replace(result, slips=slips, hollow=hollow)
@@ -243,15 +253,15 @@ class Grading:
         return replace(result, code=self._written[result.name].excerpts() if begun else ())
 
 
-def _with_clues(result: ExerciseResult, run: Run) -> ExerciseResult:
+def _with_clues(result: ExerciseResult, outcome: Outcome) -> ExerciseResult:
     """Of a run beside the reference's code, only our own words are kept."""
-    own_process = run.stand_ins is None
+    own_process = outcome.stand_ins is None
     clues = [
         Clue(f"{each.evidence * own_process} {each.text}".strip(), hidden, each.mistake)
-        for each, hidden in run.diagnoses
+        for each, hidden in outcome.diagnoses
     ]
     named = " ".join(clue.text for clue in clues) or None
-    findings = run.sitting.findings
+    findings = outcome.run.findings
     if own_process and not result.passed:
         early = failing_condition([finding for finding in findings if not finding.case.hidden])
         if text := early or failing_condition(findings):
@@ -270,11 +280,11 @@ def _better_of(
         told = {name: getattr(second, name) for name in ("diagnosis", "mistake", "clues", "slips")}
         return replace(first, **told)
     tests = tuple(map(_with_evidence_of, first.tests, second.tests))
-    return replace(second, tests=tests, fingerprint=None, regraded_with=blockers, place=first.place)
+    return replace(second, tests=tests, regraded_with=blockers, place=first.place)
 
 
 def _with_evidence_of(first: Verdict, second: Verdict) -> Verdict:
     if Status.PASSED in (first.status, second.status) or first.status is Status.NOT_STARTED:
-        return replace(second, evidence="", printed="", size=0)
+        return second
     evidence = f"{first.evidence}\n(seen with your own versions of the exercises that it uses)"
     return replace(second, evidence=evidence.lstrip(), printed=first.printed, size=first.size)

@@ -38,7 +38,7 @@ def build(
         for shipped in (each.public, each.staff_folder, each.root / LIBRARY):
             if out.resolve().is_relative_to(shipped):
                 raise UserError(f"{out} is in {shipped}, which is shipped; choose another --out.")
-    Grader(assignment, seed, None).rehearse()
+    Grader(assignment, seed, None).check_solution()
     files = student_files(assignment, say)
     if leak := next(leaks_of(files, assignment, course), None):
         raise UserError(f"In {assignment.name}'s student release, {leak}; take it out.")

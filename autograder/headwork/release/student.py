@@ -104,6 +104,6 @@ def _record(assignment: Assignment, only: Collection[str] | None) -> bytes:
             return LiveAnswers(assignment).recordings()
     grader = Grader(assignment, PUBLIC_SEED, None, public_only=True)
     grader.cases = {n: cases for n, cases in grader.cases.items() if only is None or n in only}
-    grader.rehearse()
+    grader.check_solution()
     assert isinstance(grader.answers, LiveAnswers)
     return grader.answers.recordings()

@@ -20,10 +20,10 @@ from headwork.course import Assignment, find_course
 from headwork.errors import UserError
 from headwork.grading.answers import PUBLIC_SEED, answers_for
 from headwork.grading.diagnosis import Diagnosis, Diagnostician
-from headwork.grading.examiner import Examiner
+from headwork.grading.exercise_run import ExerciseRun
 from headwork.grading.grader import plan_for
 from headwork.grading.notes import loading_notes
-from headwork.grading.sitting import Sitting
+from headwork.grading.tester import Tester
 from headwork.imports import importing_from
 from headwork.intake.programs import Work, program_of
 from headwork.result import Status
@@ -51,8 +51,8 @@ class _Bench:
                         probes = vars(importlib.import_module("probes"))
                     add_telltales(suite.telltales, telltales_in(probes), each)
             self.runner = InProcess(plan_for(assignment, loading, None), loading)
-        self.examiner = Examiner(answers, PUBLIC_SEED, None)
-        self.diagnostician = Diagnostician(suite, answers, self.examiner)
+        self.tester = Tester(answers, PUBLIC_SEED, None)
+        self.diagnostician = Diagnostician(suite, answers, self.tester)
         self.notes = [*work.notes, *loading_notes(loading)]
         self.stuck: set[str] = set()
         self.diagnoses: dict[str, Diagnosis | None] = {}
@@ -64,7 +64,7 @@ class _Bench:
             pytest.skip(f"{name} is not part of this assignment")
         if name in self.stuck:
             pytest.fail(f"Not run: an earlier test of {name} ran out of time.", pytrace=False)
-        finding = self.examiner.examine(case, functools.partial(self._ask, name))
+        finding = self.tester.examine(case, functools.partial(self._ask, name))
         if finding.passed:
             return
         lines = [f"{name}: {case.label}", finding.evidence]
@@ -81,7 +81,7 @@ class _Bench:
         if name in self.stuck:
             return Reply(Ending.OUT_OF_TIME)
         try:
-            return Sitting(self.assignment, name, self.runner).ask(probe)
+            return ExerciseRun(self.assignment, name, self.runner).ask(probe)
         except pytest.fail.Exception:  # how pytest-timeout interrupts the student's code
             self.stuck.add(name)
             raise
@@ -93,7 +93,7 @@ class _Bench:
             items = (each for each in item.parent.collect() if isinstance(each, pytest.Function))
             cases = (self._case_of(each) for each in items if "check" in each.fixturenames)
             ask = functools.partial(self._ask, name)
-            findings = [self.examiner.examine(c, ask) for c in cases if c.mark.exercise == name]
+            findings = [self.tester.examine(c, ask) for c in cases if c.mark.exercise == name]
             self.diagnoses[name] = self.diagnostician.diagnose(name, ask, findings)
         return self.diagnoses[name]
 
