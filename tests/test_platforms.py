@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 from uuid import uuid4
 
@@ -12,6 +13,8 @@ import pytest
 import yaml
 
 from headwork.course import find_course
+from headwork.grading.grader import Grader
+from headwork.intake.programs import Work, program_of
 from headwork.platforms.gradescope import gradescope_results
 from headwork.release.otter import autograder_zip
 from headwork.release.prairielearn import question_files
@@ -142,13 +145,17 @@ def test_a_bundle_confines(gradescope, without):
     assert (found["score"], open_doors(ours["printed"])) == (100, ALLOWED)
 
 
-def test_nothing_from_a_hidden_test_shows_early(grade):
+def test_nothing_from_a_hidden_test_shows_early(quick, launcher):
+    grader = Grader(quick.assignment("attention"), 7, launcher)
+    for cases in grader.cases.values():  # so that only hidden tests catch the overflow
+        cases[:] = [replace(c, hidden=c.hidden or "extreme_scores" in c.name) for c in cases]
     hoarder = """SEEN = globals().setdefault("SEEN", [])
     SEEN.append(args[0])
     print(SEEN)
     raise ValueError(SEEN)"""
     source = edited(with_mistake(SDPA, "softmax overflows"), causal_mask=hoarder)
-    found = gradescope_results(grade(source), "after_due_date")
+    result = grader.grade(Work(program_of(source, "attention.py")), "x")
+    found = gradescope_results(result, "after_due_date")
     early, late = (
         json.dumps([row for row in found["tests"] if row["visibility"] == visibility])
         for visibility in ("visible", "after_due_date")
