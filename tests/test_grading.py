@@ -11,8 +11,9 @@ from headwork.grading.exercise_run import ExerciseRun
 from headwork.grading.grader import Grader
 from headwork.intake.programs import Work, program_of
 from headwork.result import Status
+from headwork.sandbox.messages import Ending, Reply
 from headwork.sandbox.probes import pack
-from headwork.sandbox.runners import Loading
+from headwork.sandbox.runners import Loading, Sandboxed
 
 from support import ATTENTION, COURSE, LOOP, SOLUTION, edited, failing, reference, with_mistake
 
@@ -34,10 +35,22 @@ def test_the_solution_scores_100_and_the_starter_0(name, launcher):
 
 
 @pytest.mark.parametrize("name", COURSE.assignments)
-def test_the_limits_fit_five_minutes_on_half_a_core(name):
+def test_endless_loops_end_before_the_deadline_on_half_a_core(name, launcher, monkeypatch):
+    """The real grader runs, on processes that use up at once whatever time they are given."""
+    given = []
+
+    def loop(runner, request, seconds):
+        given.append(seconds)
+        return Reply(Ending.OUT_OF_TIME), seconds
+
+    monkeypatch.setattr(Sandboxed, "run", loop)
     assignment = COURSE.assignment(name)
-    runs = {n: 2 if each.uses else 1 for n, each in assignment.exercises.items()}
-    assert sum(assignment.seconds_for(n) * count for n, count in runs.items()) <= 125
+    grader = Grader(assignment, 7, launcher)
+    grader.finds_slips = False  # the search counts a loop's turns, and does not wait for it
+    source = assignment.starter.replace("raise NotImplementedError", "while True: pass")
+    result = grader.grade(Work(program_of(source, "loops.py")), "x")
+    assert {exercise.status for exercise in result.exercises} == {Status.OUT_OF_TIME}
+    assert 2 * sum(given) < assignment.manifest.limits.deadline_seconds
 
 
 @pytest.mark.parametrize(

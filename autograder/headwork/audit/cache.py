@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from headwork.audit.trials import Outcome
+from headwork.audit.experiments import Outcome
 from headwork.course import Assignment
 from headwork.course.shipping import MANIFEST, TESTS
 from headwork.errors import UserError

@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from headwork.audit import trials
+from headwork.audit import experiments
 from headwork.audit.cache import Fingerprints, digest
+from headwork.audit.experiments import Outcome, Reach, Version
 from headwork.audit.mutants import mutants_of
 from headwork.audit.shapes import shape_only
-from headwork.audit.trials import Outcome, Reach, Version
 from headwork.course import KnownMistakes
 from headwork.grading.allowances import Fault
 from headwork.grading.grader import Grader
@@ -52,32 +52,34 @@ class Jobs:
         assignment, names = self._assignment, list(self._reach)
         for name, text in {"the solution": "", **alternatives}.items():
             correct = Version(name, text or assignment.solution.source)
-            yield _job(trials.try_correct, (correct,), self._diagnosing, names, text)
+            yield _job(experiments.try_correct, (correct,), self._diagnosing, names, text)
             for seed in range(1, seeds):
-                yield _job(trials.try_seed, (correct, seed), self._scoring, names, text, seed)
+                yield _job(experiments.try_seed, (correct, seed), self._scoring, names, text, seed)
         starter = Version("the starter", assignment.starter)
-        yield _job(trials.try_worthless, (starter, True), self._scoring, names)
+        yield _job(experiments.try_worthless, (starter, True), self._scoring, names)
         for fill in (0, 1):
             empty = Version(f"an answer of all {fill}s", shape_only(assignment.solution, fill))
-            yield _job(trials.try_worthless, (empty, False), self._scoring, names, fill)
+            yield _job(experiments.try_worthless, (empty, False), self._scoring, names, fill)
         for missing in names:
             if users := [
                 n for n in names if n != missing and missing in self._reach[n].definitions
             ]:
-                yield _job(trials.try_without, (missing,), self._scoring, users, missing)
+                yield _job(experiments.try_without, (missing,), self._scoring, users, missing)
 
     def wrong_versions(self, names: Collection[str], seeds: int) -> Iterator[Job]:
         for name in names:
             for wrong in self._wrong[name]:
                 arguments = wrong, seeds
-                yield _job(trials.try_wrong, arguments, self._diagnosing, [name], wrong.name, seeds)
+                yield _job(
+                    experiments.try_wrong, arguments, self._diagnosing, [name], wrong.name, seeds
+                )
             for fault in Fault if self._assignment.manifest.slip_credit is not None else ():
-                yield _job(trials.try_small_fault, (fault,), self._scoring, [name], fault.name)
+                yield _job(experiments.try_small_fault, (fault,), self._scoring, [name], fault.name)
 
     def mutants(self, names: Collection[str]) -> Iterator[Job]:
         for name in names:
             for mutant in mutants_of(self._assignment.solution, name):
-                yield _job(trials.try_mutant, (mutant,), self._scoring, [name], mutant.name)
+                yield _job(experiments.try_mutant, (mutant,), self._scoring, [name], mutant.name)
 
 
 def _job(

@@ -7,11 +7,11 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from headwork.audit import structure, trials
+from headwork.audit import experiments, structure
 from headwork.audit.cache import Cache, cache_path
+from headwork.audit.experiments import Outcome
 from headwork.audit.jobs import Job, Jobs, run_job
 from headwork.audit.mutants import Mutant, Proposal
-from headwork.audit.trials import Outcome
 from headwork.checks.bounds import FALSE_ALARM, PER_ASSIGNMENT
 from headwork.course import Assignment, Course, KnownMistakes, load_mistakes
 from headwork.errors import UserError
@@ -77,7 +77,7 @@ def audit(
         assert grader.supply
         stack.enter_context(contextlib.closing(grader.supply)).reuse = True
         cache = stack.enter_context(contextlib.closing(Cache(cache_path(assignment), fresh=fresh)))
-        known, reach = load_mistakes(assignment), trials.reach_of(grader)
+        known, reach = load_mistakes(assignment), experiments.reach_of(grader)
         alternatives, advice = structure.distinct_alternatives(assignment)
         advice += structure.advice(grader, known, len(alternatives))
         report = _counted(grader, known, names)
@@ -95,7 +95,9 @@ def audit(
         done = list(zip(work, _outcomes(grader, work, cache, jobs, track), strict=True))
         _add(report, done)
         if mutants:
-            statuses = [(j.arguments[0], o.status) for j, o in done if j.trial is trials.try_mutant]
+            statuses = [
+                (j.arguments[0], o.status) for j, o in done if j.trial is experiments.try_mutant
+            ]
             equivalent = {k: v for k, v in known.equivalent.items() if k.split(":")[0] in names}
             _add_mutants(report, statuses, equivalent, grader, proposer)
     report.problems = list(dict.fromkeys(report.problems + report.advice * strict))

@@ -55,6 +55,12 @@ def advice(grader: Grader, known: KnownMistakes, alternatives: int) -> Iterator[
         yield f"{words}: {'every exercise' if everywhere else ', '.join(names)}"
 
 
+def structural_problems(grader: Grader, library: KnownMistakes, alternatives: int) -> Iterator[str]:
+    """All that a strict audit finds here."""
+    yield from problems(grader)
+    yield from advice(grader, library, alternatives)
+
+
 def distinct_alternatives(assignment: Assignment) -> tuple[dict[str, str], list[str]]:
     """Those that differ in more than layout and comments, and advice on each of the others."""
     seen = {digest(behaviour_of(assignment.solution.source)): "the solution"}
