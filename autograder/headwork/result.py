@@ -1,5 +1,6 @@
 """What grading a submission produces. Every report is drawn from these records."""
 
+from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 
@@ -90,6 +91,7 @@ class ExerciseResult(Struct, frozen=True, kw_only=True):
     credit: Credit | None = None
     hollow: bool = False  # it is written, but holds no attempt
     code: tuple[Excerpt, ...] = ()  # of a failed exercise, with the student's helpers that it calls
+    digest: str = ""  # of all that this exercise's score depends on
 
     @property
     def passed(self) -> bool:
@@ -98,6 +100,14 @@ class ExerciseResult(Struct, frozen=True, kw_only=True):
     @property
     def failures(self) -> list[Verdict]:
         return [test for test in self.tests if test.status is not Status.PASSED]
+
+
+class QuestionResult(Struct, frozen=True, kw_only=True):
+    """A written question, which a person marks."""
+
+    name: str
+    max_score: float
+    score: float | None = None  # None until it is marked
 
 
 class Adjustment(Struct, frozen=True):
@@ -124,6 +134,14 @@ class Result(Struct, frozen=True, kw_only=True):
     protections: tuple[str, ...] = ()
     adjustments: tuple[Adjustment, ...] = ()
     digest: str = ""  # of everything the score depends on: a regrade skips what has not changed
+    submitted: datetime | None = None  # with no zone where its source gave none
+    questions: tuple[QuestionResult, ...] = ()
+    kept: float = 0.0  # points that a regrade would have taken, had it been allowed to
+
+    @property
+    def pending(self) -> bool:
+        """Whether a written answer is still to be marked, so that the score is not final."""
+        return any(question.score is None for question in self.questions)
 
     @property
     def faulty(self) -> bool:

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from headwork.batch.overrides import Override
 from headwork.errors import UserError, require_format
 from headwork.files import write_atomically
-from headwork.intake.submission import Student
+from headwork.intake.submission import Student, Submission
 from headwork.intake.tree import is_junk
 from headwork.result import Result, load_result, save_result
 
@@ -168,10 +168,12 @@ class Folder:
             write_atomically(self.path("code", result.student), code)
         save_result(result, self.path("results", result.student))
 
-    def relabel(self, student: Student) -> None:
+    def relabel(self, student: Student, submission: Submission | None = None) -> None:
         """A roster can tell more about a student than the last run knew, which needs no regrade."""
         result = self.load(student.key)
         labelled = replace(result, student=student.key, name=student.name, student_id=student.id)
+        if submission:
+            labelled = replace(labelled, late=submission.late, submitted=submission.submitted)
         if labelled != result:
             self.save(labelled)
 

@@ -34,6 +34,8 @@ def read_class(
     gradebook: Path | None = None,
     column: str | None = None,
     out_of: float | None = None,
+    times: Path | None = None,
+    deadline: str | None = None,
     say: Callable[[str], None] = print,
 ) -> Class:
     download = read_download(path, assignment.name, out, layout, assignment.exercises)

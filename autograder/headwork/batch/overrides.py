@@ -75,7 +75,7 @@ def read_overrides(path: Path, students: Sequence[Student]) -> list[Override]:
 def adjusted(result: Result, overrides: Sequence[Override]) -> Result:
     """Extra credit may pass the maximum, but no score falls below zero."""
     adjustments = tuple(Adjustment(o.points, o.comment) for o in overrides if o.is_for(result))
-    earned = sum(exercise.score for exercise in result.exercises)
+    earned = sum(exercise.score for exercise in result.exercises) + result.kept
     score = max(0.0, round(earned + sum(each.points for each in adjustments), 2))
     return replace(result, score=score, adjustments=adjustments)
 

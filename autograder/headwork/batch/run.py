@@ -36,6 +36,8 @@ def grade_class(
     out_of: float | None = None,
     roster: Path | None = None,
     layout: str | None = None,
+    times: Path | None = None,
+    deadline: str | None = None,
     secrets: Sequence[Path] = (),
     say: Callable[[str], None] = print,
     track: Track = lambda results, label, length: results,
@@ -44,7 +46,7 @@ def grade_class(
     if out.resolve() == path.resolve():
         raise UserError(f"{out} holds the submissions; choose another folder for --out.")
     written = ("gradebook.csv", "grades.csv", "set-aside/old-gradebook.csv")
-    for own in (gradebook, overrides, roster):
+    for own in (gradebook, overrides, roster, times):
         if own and own.resolve() in {out.resolve() / name for name in written}:
             raise UserError(f"{own} would be overwritten; rename it, or choose another --out.")
     require_ours(out)
@@ -57,6 +59,8 @@ def grade_class(
         gradebook=gradebook,
         column=column,
         out_of=out_of,
+        times=times,
+        deadline=deadline,
         say=say,
     )
     students = [student.key for student in found.students]
@@ -76,11 +80,12 @@ def grade_class(
             folder,
             seed=settings.seed,
             jobs=jobs,
-            secrets=[path, out, *secrets, *filter(None, (gradebook, overrides, roster))],
+            secrets=[path, out, *secrets, *filter(None, (gradebook, overrides, roster, times))],
             track=track,
         )
-        for student in found.students:
-            folder.relabel(student)
+        for submission in found.submissions:
+            for student in submission.students:
+                folder.relabel(student, submission)
         results = publish(assignment, folder, students, settings.overrides)
         if idle := [o.student for o in settings.overrides if not any(map(o.is_for, results))]:
             say(f"These have overrides, but are not in this class: {listed(idle, len(idle))}.")

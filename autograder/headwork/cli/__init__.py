@@ -10,7 +10,7 @@ import sys
 
 import typer
 
-from headwork.cli import author, demo, everyone, staff, student
+from headwork.cli import author, debug, demo, everyone, similar, staff, student, term, update
 from headwork.errors import UserError, full_disk
 from headwork.reports.direction import for_terminal
 
@@ -24,9 +24,10 @@ def build_app() -> typer.Typer:
         rich_markup_mode=None,
     )
     app.callback(invoke_without_command=True)(everyone.global_options)
-    commands = student.COMMANDS | everyone.COMMANDS
+    commands = student.COMMANDS | update.COMMANDS | everyone.COMMANDS
     if importlib.util.find_spec("headwork.release"):  # a student release has no staff rooms
-        commands |= {"demo": demo.demo} | staff.COMMANDS | author.COMMANDS
+        commands |= {"demo": demo.demo} | staff.COMMANDS | term.COMMANDS | similar.COMMANDS
+        commands |= debug.COMMANDS | author.COMMANDS
     for name, command in commands.items():
         app.command(name)(command)
     return app

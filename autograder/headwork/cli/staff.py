@@ -83,9 +83,17 @@ def grade(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="How to read PATH: canvas, moodle, blackboard, gradescope, plain (an entry for "
-            "each student) or one (one submission). Default: decided from its entries.",
+            help="How to read PATH: canvas, moodle, blackboard, gradescope, classroom (GitHub's), "
+            "plain (an entry for each student) or one (one submission). Default: decided from "
+            "its entries.",
         ),
+    ] = None,
+    times: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table: student, submitted.")
+    ] = None,
+    deadline: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Grade each repository's last commit before this."),
     ] = None,
 ) -> None:
     """Grade one submission or a whole class. Run it again to resume or to regrade what changed."""
@@ -112,6 +120,8 @@ def grade(
                 out_of=out_of,
                 roster=roster,
                 layout=layout,
+                times=times,
+                deadline=deadline,
                 secrets=[bundle] if bundle else [],
                 say=say,
                 track=track,

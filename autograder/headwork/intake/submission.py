@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from enum import StrEnum
 from pathlib import PurePosixPath
 
@@ -39,3 +40,4 @@ class Submission:
     notes: tuple[str, ...] = ()
     main: PurePosixPath | None = None  # the file to grade, when the user named it
     or_else: Student | None = None  # the other owner that the file's name can be read as
+    submitted: datetime | None = None  # with no zone where its source gives none

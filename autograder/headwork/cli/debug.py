@@ -1,0 +1,5 @@
+"""``headwork debug``: a student's failing test, in the debugger."""
+
+from collections.abc import Callable
+
+COMMANDS: dict[str, Callable[..., None]] = {}

@@ -1,0 +1,5 @@
+"""``headwork similar``: pairs of submissions for a person to compare."""
+
+from collections.abc import Callable
+
+COMMANDS: dict[str, Callable[..., None]] = {}

@@ -1,0 +1,1 @@
+"""Which submissions resemble each other. It informs a person, and changes no score."""

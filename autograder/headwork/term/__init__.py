@@ -1,0 +1,1 @@
+"""A term's totals, from the assignments' output folders."""
