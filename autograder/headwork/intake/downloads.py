@@ -58,8 +58,14 @@ def read_download(
     out: Path | None = None,
     layout: str | None = None,
     exercises: Collection[str] = (),
+    *,
+    deadline: str | None = None,
+    roster: Path | None = None,
 ) -> Download:
-    """``out`` is our own output folder, which may lie inside ``path`` if it is no student's."""
+    """``out`` is our own output folder, which may lie inside ``path`` if it is no student's.
+
+    ``deadline``, as it was typed, and ``roster`` matter to a folder of repositories only.
+    """
     if layout is not None and (layout := layout.lower()) not in LAYOUTS:
         raise UserError(f"There is no layout {layout!r}; give --layout {', '.join(LAYOUTS)}.")
     if not path.exists():
