@@ -9,8 +9,19 @@ from pathlib import Path, PurePosixPath
 
 from headwork.errors import UserError
 from headwork.intake import layouts
+from headwork.intake.accounts import is_roster
+from headwork.intake.classroom import Clones, find_clones, read_classroom
 from headwork.intake.exports import READERS
-from headwork.intake.layouts import LAYOUTS, ONE, PLAIN, Export, by_owner, holds_work, is_named
+from headwork.intake.layouts import (
+    CLASSROOM,
+    LAYOUTS,
+    ONE,
+    PLAIN,
+    Export,
+    by_owner,
+    holds_work,
+    is_named,
+)
 from headwork.intake.local import local_entries
 from headwork.intake.submission import Kind, Student, Submission
 from headwork.intake.tree import (
@@ -24,6 +35,10 @@ from headwork.intake.tree import (
 )
 
 _TURNS_TEXT = re.compile("[\u202a-\u202e\u2066-\u2069]")
+_WORKING_FILES = (
+    "These are git repositories, and their files were graded as they lie; "
+    "to grade commits, pass --layout classroom or Classroom's roster."
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +48,8 @@ class Download:
     ignored: tuple[str, ...] = ()  # strays: the entries that belong to nobody
     added: tuple[str, ...] = ()  # students in an export whose entries the platform did not name
     layout: str = PLAIN
+    remarks: tuple[str, ...] = ()  # more for the staff to know, each a sentence
+    used_roster: bool = False  # the one that was passed is Classroom's, and has been applied
 
     @property
     def students(self) -> list[Student]:
@@ -70,13 +87,22 @@ def read_download(
         raise UserError(f"There is no layout {layout!r}; give --layout {', '.join(LAYOUTS)}.")
     if not path.exists():
         raise UserError(f"{path} does not exist; check the path.")
-    if path.is_file() and not is_archive(path.name):
+    roster = roster if roster and layout in (None, CLASSROOM) and is_roster(roster) else None
+    clones = find_clones(path, assignment, out) if path.is_dir() else None
+    if clones and _are_commits_meant(clones, layout, deadline, roster):
+        download = _read_clones(clones, assignment, out, deadline, roster)
+    elif layout == CLASSROOM or deadline is not None:
+        raise UserError(_no_clones(path, layout))
+    elif path.is_file() and not is_archive(path.name):
         download = _read_file(path, assignment, layout)
     else:
         name = path.resolve().name if path.is_dir() else without_ending(path.name)
-        within = out and out.resolve().is_relative_to(path.resolve())
-        way = out.resolve().relative_to(path.resolve()).parts if out and within else ()
-        download = _read(_Level(name, entries_of(path), assignment, exercises, layout, way))
+        entries = entries_of(path)
+        if layout is None and not path.is_dir():
+            _refuse_packed_classroom(path, entries, roster)
+        download = _read(_Level(name, entries, assignment, exercises, layout, _way(path, out)))
+        if clones and clones.are_most and layout is None and download.layout == PLAIN:
+            download = replace(download, remarks=(_WORKING_FILES,))
     if not download.submissions:
         only = f", only {', '.join(download.ignored[:5])}" if download.ignored else ""
         raise UserError(f"{path} holds no submissions{only}; check the path.")
@@ -105,6 +131,55 @@ def with_distinct_keys(submissions: list[Submission]) -> list[Submission]:
         return replace(student, key=key, name=_TURNS_TEXT.sub("", student.name))
 
     return [replace(each, students=tuple(map(distinct, each.students))) for each in submissions]
+
+
+def _way(path: Path, out: Path | None) -> tuple[str, ...]:
+    within = out and out.resolve().is_relative_to(path.resolve())
+    return out.resolve().relative_to(path.resolve()).parts if out and within else ()
+
+
+def _are_commits_meant(
+    clones: Clones, layout: str | None, deadline: str | None, roster: Path | None
+) -> bool:
+    """A ``.git`` alone says nothing: students hand in their whole folder on any platform."""
+    if layout is not None:
+        return layout == CLASSROOM
+    return bool(roster or clones.rosters) or (deadline is not None and clones.are_most)
+
+
+def _read_clones(
+    clones: Clones, assignment: str, out: Path | None, deadline: str | None, roster: Path | None
+) -> Download:
+    found = read_classroom(clones, roster, deadline, out)
+    level = _Level(clones.folder.name, found.others, assignment, (), None, _way(clones.folder, out))
+    others, old = _without_outputs(level)
+    download = _class(replace(level, entries=others), Export(CLASSROOM, found.submissions, others))
+    return replace(
+        download,
+        reading=found.reading,
+        ignored=tuple(sorted((*download.ignored, *found.strays, *old))),
+        remarks=tuple(found.remarks),
+        used_roster=bool(roster),
+    )
+
+
+def _no_clones(path: Path, layout: str | None) -> str:
+    if layout not in (None, CLASSROOM):
+        return f"--deadline chooses a commit, which --layout {layout} has none of; leave one out."
+    remedy = "check --layout" if layout else "leave out --deadline, which only chooses a commit"
+    if is_archive(path.name):
+        remedy = f"if it holds them, unpack it and name the folder; otherwise {remedy}"
+    return f"{path} is not a folder of git repositories; {remedy}."
+
+
+def _refuse_packed_classroom(path: Path, entries: list[Entry], roster: Path | None) -> None:
+    """Read as any other archive, it would be graded by its working files."""
+    tops = (entry.path.name for entry in entries if len(entry.path.parts) <= 2)
+    if roster or any(re.fullmatch(r"(?i)classroom_roster.*\.csv", name) for name in tops):
+        raise UserError(
+            f"{path} comes with GitHub Classroom's roster, and commits are read only in a folder; "
+            f"unpack it, or pass --layout plain to grade the files as they lie."
+        )
 
 
 def _read_file(path: Path, assignment: str, layout: str | None) -> Download:

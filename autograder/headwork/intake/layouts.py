@@ -23,8 +23,8 @@ from headwork.intake.tree import (
     without_ending,
 )
 
-PLAIN, ONE = "plain", "one"
-LAYOUTS = (*map(str.lower, READERS), PLAIN, ONE)
+CLASSROOM, PLAIN, ONE = "classroom", "plain", "one"
+LAYOUTS = (*map(str.lower, READERS), CLASSROOM, PLAIN, ONE)
 _PAPERWORK = re.compile(r"(?i)(readme|index)(\.(txt|html?))?|.*\.([ct]sv|xlsx?|ods|md|ya?ml|log)")
 
 
