@@ -1,0 +1,105 @@
+"""A pair's code side by side: like functions opposite each other, and alike lines marked."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from headwork.similar.fingerprints import Function
+from headwork.similar.pairs import Pair
+from headwork.similar.works import Work
+
+RARE = 0.3  # the rarity from which a line is marked
+MOST_LINES = 2000  # of one submission, so that one huge file cannot stall the page
+
+
+@dataclass(frozen=True)
+class Line:
+    number: int
+    text: str
+    kind: str  # "rare" or "common" where the other has it too; else "own", or "given"
+
+
+@dataclass(frozen=True)
+class Side:
+    function: Function
+    lines: list[Line]
+
+
+@dataclass(frozen=True)
+class Row:
+    left: Side | None
+    right: Side | None
+
+
+def rows_of(pair: Pair, rarity: Mapping[Hashable, float], starter: str) -> Iterator[Row]:
+    shared = {key: rarity[key] for key in pair.a.prints & pair.b.prints}
+    comments = pair.comments
+
+    def side(function: Function | None) -> Side | None:
+        return function and Side(function, list(_lines(function, shared, comments, starter)))
+
+    for left, right in _opposite(_shown(pair.a, starter), _shown(pair.b, starter)):
+        yield Row(side(left), side(right))
+
+
+def is_cut_short(work: Work) -> bool:
+    return sum(len(function.lines) for function in work.functions) > MOST_LINES
+
+
+def _shown(work: Work, starter: str) -> list[Function]:
+    shown, room = [], MOST_LINES
+    for function in work.functions:
+        if room > 0 and "\n".join(function.lines) not in starter:
+            shown.append(replace(function, lines=function.lines[:room]))
+            room -= len(function.lines)
+    return shown
+
+
+def _opposite(
+    left: list[Function], right: list[Function]
+) -> Iterator[tuple[Function | None, Function | None]]:
+    """By name, and then by code, since a helper may have been renamed."""
+    fits = [
+        (one.name == other.name, len(one.prints.keys() & other.prints.keys()), a, b)
+        for a, one in enumerate(left)
+        for b, other in enumerate(right)
+    ]
+    partners: dict[int, int] = {}
+    free = dict(enumerate(right))
+    for named, common, a, b in sorted(fits, reverse=True):
+        if (named or common) and a not in partners and free.pop(b, None):
+            partners[a] = b
+    for a, function in enumerate(left):
+        yield function, right[partners[a]] if a in partners else None
+    for function in free.values():
+        yield None, function
+
+
+def _lines(
+    function: Function, shared: Mapping[int, float], comments: set[str], starter: str
+) -> Iterator[Line]:
+    weights: dict[int, list[float | None]] = defaultdict(list)
+    for key, lines in function.prints.items():
+        for line in lines:
+            weights[line].append(shared.get(key))
+    said = {line for words, line in function.comments.items() if words in comments}
+    docstring = function.docstring
+    folded = (
+        len(docstring) > 1
+        and "\n".join(function.lines[: docstring.stop][docstring.start :]) in starter
+    )
+    for line, text in enumerate(function.lines):
+        number = function.first_line + line
+        if not (folded and line in docstring):
+            kind = "rare" if line in said else _kind(weights[line], text.strip() in starter)
+            yield Line(number, text, kind)
+        elif line == docstring.start:
+            yield Line(number, text.removesuffix(text.lstrip()) + '"""…"""', "given")
+
+
+def _kind(weights: list[float | None], given: bool) -> str:
+    """A line is alike when most of its fingerprints are: the others reach into the next line."""
+    alike = [weight for weight in weights if weight is not None]
+    if alike and 2 * len(alike) >= len(weights):
+        return "rare" if sum(alike) >= RARE * len(alike) else "common"
+    return "given" if given and not weights else "own"
