@@ -107,7 +107,7 @@ def planted(options: argparse.Namespace) -> None:
     if options.rival:
         rivals["copydetect alone"] = scores_of_copydetect
     for (size, count), kind, (name, score) in itertools.product(
-        ((3, 1), (30, 3), (200, 10)), COPIES, rivals.items()
+        ((3, 1), (30, 3), (180, 10)), COPIES, rivals.items()
     ):
         found: dict[str, list[float]] = defaultdict(list)
         for seed in options.seeds:

@@ -14,6 +14,8 @@ from headwork.similar.works import Origin, Work, WrongOutput
 LEAST_SCORE = 0.1
 MOST_PARTNERS = 10  # for one submission, beside the staff's files
 ONE_EXERCISE = 0.6  # the most that one exercise can score alone
+COMMON_CODE, COMMON_CLUE = 6, 4  # writers who make it common, however small the class
+TYPICAL_FROM = 20  # submissions; among fewer, the copies themselves may be the median
 # How much of the way to 1 a clue takes a score, if nobody else has it.
 WRONG_OUTPUT, ORDINARY_WRONG_OUTPUT, COMMENT, MARKERS = 0.3, 0.12, 0.15, 0.8
 _MARKERS = ("markers",)
@@ -55,7 +57,7 @@ class Comparison:
     pairs: list[Pair]  # the closest first
     rarity: Mapping[Hashable, float]  # of each fingerprint
     crowds: list[list[Work]]
-    typical: float  # the median of each submission's highest score
+    typical: float | None  # the median of each submission's highest score
 
 
 def compare(
@@ -63,12 +65,12 @@ def compare(
 ) -> Comparison:
     """The class among itself, and against ``others``, which are not compared with each other."""
     if not current:
-        return Comparison([], {}, [], 0)
+        return Comparison([], {}, [], None)
     works, rows = [*current, *others], len(current)
     prints = [work.prints for work in works]
     near = weights.nearness(prints)
     voices = weights.voices(near)
-    rarity = weights.rarity(prints, voices)
+    rarity = weights.rarity(prints, voices, COMMON_CODE)
     code, best = (
         weights.resemblance(prints, rarity, rows),
         np.full((rows, len(works)), -1, np.int16),
@@ -79,7 +81,7 @@ def compare(
         best[alone > code] = number
         code = np.maximum(code, alone)
     clues = [set(_clues_of(work)) for work in works]
-    rare = weights.rarity(clues, voices, spared=1)
+    rare = weights.rarity(clues, voices, COMMON_CLUE, spared=1)
     scores = _with_clues(code, works, clues, rare)
     _leave_out_teams(scores, current)
     pairs = [
@@ -98,7 +100,7 @@ def compare(
         sorted(pairs, key=lambda pair: -round(pair.score, 4)),
         rarity,
         [crowd for crowd in crowds if _is_notable(crowd)],
-        float(np.median(scores.max(axis=1))),
+        float(np.median(scores.max(axis=1))) if rows >= TYPICAL_FROM else None,
     )
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from headwork.course.regions import BEGIN
 from headwork.similar.fingerprints import Function
 from headwork.similar.pairs import Pair
 from headwork.similar.works import Work
@@ -33,17 +34,20 @@ class Row:
 
 def rows_of(pair: Pair, rarity: Mapping[Hashable, float], starter: str) -> Iterator[Row]:
     shared = {key: rarity[key] for key in pair.a.prints & pair.b.prints}
-    comments = pair.comments
 
     def side(function: Function | None) -> Side | None:
-        return function and Side(function, list(_lines(function, shared, comments, starter)))
+        return function and Side(function, list(_lines(function, shared, pair, starter)))
 
     for left, right in _opposite(_shown(pair.a, starter), _shown(pair.b, starter)):
         yield Row(side(left), side(right))
 
 
 def is_cut_short(work: Work) -> bool:
-    return sum(len(function.lines) for function in work.functions) > MOST_LINES
+    return sum(map(_room_for, work.functions)) > MOST_LINES
+
+
+def _room_for(function: Function) -> int:
+    return len(function.lines) + 3  # its heading
 
 
 def _shown(work: Work, starter: str) -> list[Function]:
@@ -51,7 +55,7 @@ def _shown(work: Work, starter: str) -> list[Function]:
     for function in work.functions:
         if room > 0 and "\n".join(function.lines) not in starter:
             shown.append(replace(function, lines=function.lines[:room]))
-            room -= len(function.lines)
+            room -= _room_for(function)
     return shown
 
 
@@ -76,30 +80,29 @@ def _opposite(
 
 
 def _lines(
-    function: Function, shared: Mapping[int, float], comments: set[str], starter: str
+    function: Function, shared: Mapping[int, float], pair: Pair, starter: str
 ) -> Iterator[Line]:
     weights: dict[int, list[float | None]] = defaultdict(list)
     for key, lines in function.prints.items():
         for line in lines:
             weights[line].append(shared.get(key))
-    said = {line for words, line in function.comments.items() if words in comments}
+    said = {line for words, line in function.comments.items() if words in pair.clues}
     docstring = function.docstring
-    folded = (
-        len(docstring) > 1
-        and "\n".join(function.lines[: docstring.stop][docstring.start :]) in starter
-    )
+    contract = function.lines[docstring.start : docstring.stop]
+    folded = len(contract) > 1 and "\n".join(contract) in starter
     for line, text in enumerate(function.lines):
         number = function.first_line + line
         if not (folded and line in docstring):
-            kind = "rare" if line in said else _kind(weights[line], text.strip() in starter)
+            telling = line in said or (pair.markers and BEGIN in text)
+            kind = "rare" if telling else _kind(weights[line], text.strip() in starter)
             yield Line(number, text, kind)
         elif line == docstring.start:
             yield Line(number, text.removesuffix(text.lstrip()) + '"""…"""', "given")
 
 
 def _kind(weights: list[float | None], given: bool) -> str:
-    """A line is alike when most of its fingerprints are: the others reach into the next line."""
+    """A line is alike when a third of its fingerprints are: many reach into the next line."""
     alike = [weight for weight in weights if weight is not None]
-    if alike and 2 * len(alike) >= len(weights):
+    if alike and 3 * len(alike) >= len(weights):
         return "rare" if sum(alike) >= RARE * len(alike) else "common"
     return "given" if given and not weights else "own"

@@ -11,7 +11,6 @@ Matrix = NDArray[np.float32]
 Holdings = Sequence[Collection[Hashable]]  # what each submission has
 
 COMMON = 0.25  # what this share of the class has counts for nothing
-FEWEST_COMMON = 4  # or this many, in a small class
 RING = 6  # so many near copies of each other count as one writer
 NEAR = (0.5, 0.8)  # shares of all fingerprints, between which two become near copies
 DOUBT = 10  # fingerprints: a line or two that are alike and rare can still be chance
@@ -60,13 +59,18 @@ def voices(near: Matrix) -> list[float]:
     return list(map(float, np.maximum(1, alike - RING + 1) / alike))
 
 
-def rarity(holdings: Holdings, voices: Sequence[float], spared: int = 0) -> dict[Hashable, float]:
-    """1 for what one writer has, or ``spared`` more, falling to 0 where much of the class has it."""
+def rarity(
+    holdings: Holdings, voices: Sequence[float], fewest: int, spared: int = 0
+) -> dict[Hashable, float]:
+    """1 for what one writer has, or ``spared`` more.
+
+    It falls to 0 for what much of the class has, which in a small one is ``fewest`` writers.
+    """
     writers: dict[Hashable, float] = defaultdict(lambda: -spared)
     for held, voice in zip(holdings, voices, strict=True):
         for key in held:
             writers[key] += voice
-    common = max(FEWEST_COMMON, COMMON * sum(voices)) - spared
+    common = max(fewest, COMMON * sum(voices)) - spared
     counts = np.clip(list(writers.values()), 1, common)
     return dict(zip(writers, (1 - np.log(counts) / np.log(common)).tolist(), strict=True))
 

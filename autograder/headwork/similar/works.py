@@ -22,7 +22,7 @@ from headwork.result import Result, Status, load_result
 from headwork.similar.fingerprints import Fingerprinter, Function
 
 # A result names its group only in a note. Its digest is no guide: that of a plain copy is equal.
-_GROUP_NOTE = re.compile(r"(?s)(?:A group's work|The work of .+?): .+\.")
+_GROUP_NOTE = r"(?s)(?:A group's work|The work of .+?): "
 _FENCED = re.compile(r"(?ms)^ *```\w*\n(.*?)^ *```")
 
 
@@ -90,7 +90,8 @@ def results_in(root: Path) -> list[Path]:
 
 def read_folder(root: Path) -> list[Graded]:
     paths = results_in(root)
-    return [Graded(_brief(load_result(p)), root / "code" / f"{p.stem}.txt") for p in paths]
+    graded = (Graded(_brief(load_result(p)), root / "code" / f"{p.stem}.txt") for p in paths)
+    return sorted(graded, key=lambda each: each.result.student)
 
 
 def _brief(result: Result) -> Result:
@@ -141,17 +142,21 @@ def _wrong_outputs(result: Result) -> Iterator[WrongOutput]:
 
 
 def _groups(graded: Sequence[Graded]) -> list[list[Graded]]:
-    groups: dict[tuple[str, str], list[Graded]] = defaultdict(list)
+    bearers: dict[str, list[Graded]] = defaultdict(list)
     for each in graded:
-        result = each.result
-        notes = (n for n in result.notes if _GROUP_NOTE.fullmatch(n) and _lists(n, result.student))
-        note = next(notes, "")
-        groups[note, result.digest if note else result.student].append(each)
-    return list(groups.values())
+        note = next((note for note in each.result.notes if re.match(_GROUP_NOTE, note)), "")
+        bearers[note].append(each)
+    groups = []
+    for note, members in bearers.items():
+        groups += [members] if note and _lists(note, members) else [[each] for each in members]
+    return sorted(groups, key=lambda members: members[0].result.student)
 
 
-def _lists(note: str, student: str) -> bool:
-    return bool(re.search(rf"[:;,] {re.escape(student)}(?:[;,] |\.\Z)", note))
+def _lists(note: str, members: Sequence[Graded]) -> bool:
+    """Whether it names these and nothing else: other notes begin with a student's own file name."""
+    names = {name for each in members for name in (each.result.student, each.result.name) if name}
+    member = "|".join(map(re.escape, names))
+    return bool(re.fullmatch(rf"{_GROUP_NOTE}(?:(?:{member})(?:[;,] |\.\Z))+", note))
 
 
 def with_teams(works: Sequence[Work], roster: Path) -> list[Work]:
@@ -170,7 +175,7 @@ def with_teams(works: Sequence[Work], roster: Path) -> list[Work]:
 
 
 def solutions(assignment: Assignment, fingerprinter: Fingerprinter) -> Iterator[Work]:
-    """The course's own, and the built-in course's, which anyone can read, for the same exercises."""
+    """The course's own, and those of the built-in course, which anyone can read."""
     courses = {"": assignment}
     for public in find_course(BUILT_IN).assignments.values():
         related = public.name in {each.name for each in (assignment, *assignment.sources)}
