@@ -63,11 +63,13 @@ def answers_in(data: zipfile.ZipFile, question: str) -> list[str]:
     ]
 
 
+def work_of(text: str, fingerprinter: Fingerprinter, label: str = "") -> Work:
+    return Work(label, Origin.CLASS, text, fingerprinter.functions_in(text))
+
+
 def scores_of(texts: Sequence[str], solution: str) -> Scores:
     fingerprinter = Fingerprinter(STARTER, solution)
-    works = [
-        Work(str(n), Origin.CLASS, t, fingerprinter.functions_in(t)) for n, t in enumerate(texts)
-    ]
+    works = [work_of(text, fingerprinter, str(n)) for n, text in enumerate(texts)]
     staff = Work("", Origin.SOLUTION, solution, fingerprinter.functions_in(solution))
     pairs = compare(works, [staff], EXERCISES).pairs
     return {(int(p.a.label), int(p.b.label)): p.score for p in pairs if p.b is not staff}
@@ -134,24 +136,24 @@ def innocent(options: argparse.Namespace) -> None:
         fingerprinter, rng = fingerprinter_for(assignment), random.Random(options.seeds[0])
         texts = list(map(read_text, sorted(ROOT.glob(f"benchmarks/trials/*/{name}/*.py"))))
         fixed = [*assignment.solution.exercises, *assignment.solution.given_definitions]
-        texts += [disguised(text, rng, fixed, rename, reorder, rewrite_loops) for text in texts]
-        works = [Work("", Origin.CLASS, text, fingerprinter.functions_in(text)) for text in texts]
-        own, copies = works[: len(works) // 2], works[len(works) // 2 :]
+        own = [work_of(text, fingerprinter) for text in texts]
         staff, exercises = list(solutions(assignment, fingerprinter)), list(assignment.exercises)
         pairs = compare(own, staff, exercises).pairs
         among, against = (
             max((pair.score for pair in pairs if pair.b.origin is origin), default=0)
             for origin in (Origin.CLASS, Origin.SOLUTION)
         )
-        lowest = min(
-            pair.score
-            for source, copy in zip(own, copies, strict=True)
-            for pair in compare([*own, copy], staff, exercises).pairs
-            if (pair.a, pair.b) == (source, copy)
-        )
+        planted = defaultdict(list)
+        for kind, source in itertools.product(
+            ("renamed and reordered", "and loops rewritten"), own
+        ):
+            copy = work_of(disguised(source.code, rng, fixed, *COPIES[kind][1]), fingerprinter)
+            found = {(p.a, p.b): p.score for p in compare([*own, copy], staff, exercises).pairs}
+            planted[kind].append(found.get((source, copy), 0))
         print(
-            f"{name}: {len(own)} files score at most {among:.2f} with each other and "
-            f"{against:.2f} with {len(staff)} solutions; a disguised copy, at least {lowest:.2f}"
+            f"{name}: {len(own)} files score at most {among:.2f} with each other and {against:.2f} "
+            f"with the solutions; a copy scores at least "
+            + ", ".join(f"{min(scores):.2f} {kind}" for kind, scores in planted.items())
         )
 
 

@@ -47,7 +47,7 @@ class Fingerprinter:
         self._seen: dict[str, list[Function]] = {}
         self._window = 1  # which are kept depends on their neighbours, so all of the given must go
         functions = [f for code in (starter, *also_given) for f in self.functions_in(code)]
-        self._given = {each for f in functions for each in (*f.prints, *f.comments)}
+        self._given.update(*(f.prints for f in functions), *(f.comments for f in functions))
         self._given.update(_fingerprints(tokens_in_text(starter, self._known), self._window))
         self._given.update(list(self._between_gaps(starter, solution)))
         self._seen, self._window = {}, WINDOW

@@ -36,7 +36,7 @@ def rows_of(pair: Pair, rarity: Mapping[Hashable, float], starter: str) -> Itera
     shared = {key: rarity[key] for key in pair.a.prints & pair.b.prints}
 
     def side(function: Function | None) -> Side | None:
-        return function and Side(function, list(_lines(function, shared, pair, starter)))
+        return Side(function, [*_lines(function, shared, pair, starter)]) if function else None
 
     for left, right in _opposite(_shown(pair.a, starter), _shown(pair.b, starter)):
         yield Row(side(left), side(right))
@@ -68,13 +68,13 @@ def _opposite(
         for a, one in enumerate(left)
         for b, other in enumerate(right)
     ]
-    partners: dict[int, int] = {}
+    partners: dict[int, Function] = {}
     free = dict(enumerate(right))
     for named, common, a, b in sorted(fits, reverse=True):
-        if (named or common) and a not in partners and free.pop(b, None):
-            partners[a] = b
+        if (named or common) and a not in partners and b in free:
+            partners[a] = free.pop(b)
     for a, function in enumerate(left):
-        yield function, right[partners[a]] if a in partners else None
+        yield function, partners.get(a)
     for function in free.values():
         yield None, function
 
