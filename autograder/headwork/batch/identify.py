@@ -1,12 +1,16 @@
 """Who is who: the download, the roster and the gradebook brought together, before any grading."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from headwork.batch.cells import name_keys
 from headwork.batch.gradebook import Gradebook, read_gradebook
 from headwork.batch.matching import Matched, match
 from headwork.batch.people import Person, Roster, read_roster
+from headwork.batch.register import Member, Register, load_register, save_register
+from headwork.batch.times import Listed, Timed, read_times, with_times
 from headwork.course import Assignment
 from headwork.errors import UserError
 from headwork.intake.downloads import Download, read_download
@@ -38,7 +42,10 @@ def read_class(
     deadline: str | None = None,
     say: Callable[[str], None] = print,
 ) -> Class:
-    download = read_download(path, assignment.name, out, layout, assignment.exercises)
+    """``out`` is left with the students' ids and times, for later runs and for the term."""
+    download = read_download(
+        path, assignment.name, out, layout, assignment.exercises, deadline=deadline, roster=roster
+    )
     listed = read_roster(roster) if roster else None
     book = read_gradebook(gradebook, assignment, column, out_of) if gradebook else None
     if book and book.column is not None and not book.out_of:
@@ -46,21 +53,59 @@ def read_class(
             f"{gradebook} does not say how many points {book.heading!r} is worth; "
             f"give them with --out-of."
         )
-    submissions, rows, remarks = download.submissions, {}, []
+    submissions, rows, remarks, sheets = download.submissions, {}, [], Listed()
     if listed and book and _has_groups(book.roster) and not _has_groups(listed):
         submissions = _matched(submissions, book.roster).submissions
     if listed:
         matched = _matched(submissions, listed)
         submissions, remarks = matched.submissions, _left_over(matched, listed)
+        sheets.add(listed, matched)
     if book:
         matched = _matched(submissions, book.roster)
         submissions, rows = matched.submissions, matched.rows
-    found = Class(submissions, book, rows)
+        sheets.add(book.roster, matched)
+    old = load_register(out) if out else None
+    if not old or old.assignment != assignment.name:
+        old = Register(assignment=assignment.name)
+    owners = [" ".join(sorted(s.id or s.key for s in e.students)) for e in download.submissions]
+    typed = read_times(times, submissions) if times else {}
+    timed = with_times(submissions, owners, typed, sheets, old.times)
+    found = Class(timed.submissions, book, rows)
+    if out:
+        tables = [table for table in (listed, book and book.roster) if table]
+        register = Register(
+            assignment=assignment.name,
+            title=assignment.manifest.title,
+            out_of=(book and book.out_of) or old.out_of,
+            members=_members(timed, tables, old),
+            times=timed.given,
+        )
+        save_register(out, register)
     if not book and (column or out_of):
         remarks.append("--column and --out-of do nothing without --gradebook.")
-    for line in (*_account(path, download, found), *remarks):
+    for line in (*_account(path, download, found), *remarks, *timed.remarks):
         say(line)
     return found
+
+
+def _members(timed: Timed, tables: Sequence[Roster], old: Register) -> dict[str, Member]:
+    """What an earlier run's roster told of a student still holds on a run without it."""
+    counts = (Counter(key for p in table.people for key in name_keys(p.name)) for table in tables)
+    shared = {key for count in counts for key in count if count[key] > 1}
+    members = {}
+    for place, submission in enumerate(timed.submissions):
+        for student in submission.students:
+            known = old.members.get(student.key)
+            known = known if known and known.id == student.id else Member()
+            members[student.key] = Member(
+                student.id,
+                {**known.ids, **student.ids},
+                student.group,
+                known.namesake or not shared.isdisjoint(name_keys(student.name)),
+                submission.submitted,
+                timed.doubts.get(place, ""),
+            )
+    return members
 
 
 def _has_groups(roster: Roster) -> bool:

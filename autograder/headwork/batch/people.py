@@ -72,10 +72,11 @@ class Roster:
     worksheet: Worksheet | None
 
 
-def read_roster(path: Path) -> Roster:
+def read_roster(path: Path, fewest: int = 2) -> Roster:
+    """The header is the first row with ``fewest`` headings that we know."""
     table = read_table(
         path,
-        lambda cells: len(cells & _KNOWN) > 1,
+        lambda cells: len(cells & _KNOWN) >= fewest,
         "students' names and ids",
         is_first_row=lambda row: bool(_PARTICIPANT.fullmatch(row[0])) and any(map(number_in, row)),
         strict=True,

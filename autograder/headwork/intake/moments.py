@@ -50,15 +50,19 @@ _SERIAL = re.compile(r"[3-7]\d{4}[.,]\d+")  # a spreadsheet's count of days, in 
 _SERIAL_ZERO = datetime(1899, 12, 30)
 
 
+class AmbiguousDateError(UserError):
+    """The text is a date, but it may be either of two."""
+
+
 def read_moment(text: str, where: str, day_first: bool | None = None) -> datetime:
     """One date with its time of day, and with a zone only if the text gives one.
 
     ``where`` begins any message, and ``day_first`` says how to read 03/04/2027.
     """
 
-    def refuse(cause: str) -> UserError:
+    def refuse(cause: str, kind: type[UserError] = UserError) -> UserError:
         shown = text.strip()[:MAX_LENGTH]
-        return UserError(f"{where} has {shown!r}, {cause}; write it like {EXAMPLE}.")
+        return kind(f"{where} has {shown!r}, {cause}; write it like {EXAMPLE}.")
 
     words = _tidy(text) if len(text.strip()) <= MAX_LENGTH else ""
     if _SERIAL.fullmatch(words):
@@ -68,7 +72,8 @@ def read_moment(text: str, where: str, day_first: bool | None = None) -> datetim
     if numeric := _NUMERIC.search(words):
         one, other, year = int(numeric[1]), int(numeric[3]), int(numeric[4])
         if one != other and max(one, other) <= 12 and day_first is None:
-            raise refuse("which is ambiguous, since either the day or the month may come first")
+            cause = "which is ambiguous, since either the day or the month may come first"
+            raise refuse(cause, AmbiguousDateError)
         day, month = (one, other) if one > 12 or (day_first and other <= 12) else (other, one)
         date = f"{year + 2000 * (year < 100):04}-{month:02}-{day:02}"
         words = words.replace(numeric[0], date)

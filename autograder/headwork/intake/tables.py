@@ -28,6 +28,7 @@ class Table:
     header: list[str]
     rows: list[Row]  # none is shorter than the header
     separator: str
+    workbook: bool = False
 
     def column(self, *names: str) -> int | None:
         """The first of these names that heads a column, whatever its case and spacing."""
@@ -141,7 +142,8 @@ def read_table(
         raise UserError(f"{path} has such a table on the sheets {names}; keep only one of them.")
     (_, header), *rows = sheet.rows(start, strict)
     padded = ((line, row + [""] * (len(header) - len(row))) for line, row in rows)
-    return Table(path, header, [each for each in padded if each[1] != header], sheet.separator)
+    body = [each for each in padded if each[1] != header]
+    return Table(path, header, body, sheet.separator, bool(sheet.name))
 
 
 def _header_line(
