@@ -1,5 +1,6 @@
 import contextlib
 import os
+import sys
 from pathlib import PurePosixPath
 
 import pytest
@@ -7,6 +8,8 @@ import torch
 from hypothesis import settings
 
 from headwork.audit import run as auditing
+from headwork.batch import marking
+from headwork.cli import main
 from headwork.course import find_course
 from headwork.grading.grader import Grader
 from headwork.intake.programs import choose_work
@@ -40,6 +43,24 @@ def audit(launcher, monkeypatch):
         return auditing.audit(course, assignment, **options)
 
     return audited
+
+
+@pytest.fixture
+def command(launcher, monkeypatch, capsys, tmp_path):
+    """Run ``headwork`` in this process and in ``tmp_path``. Returns all that it said."""
+    monkeypatch.setattr(marking, "Launcher", lambda *_: launcher)
+    monkeypatch.setattr(launcher, "close", lambda: None)
+    monkeypatch.chdir(tmp_path)
+
+    def said(*arguments, expect=0):
+        monkeypatch.setattr(sys, "argv", ["headwork", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        text = "".join(capsys.readouterr())
+        assert stop.value.code == expect, text
+        return text
+
+    return said
 
 
 @pytest.fixture(scope="session")

@@ -38,6 +38,7 @@ class Settings(Struct, frozen=True):
     assignment: str
     seed: int
     overrides: tuple[Override, ...] = ()
+    never_lower: bool = False
 
 
 def require_ours(root: Path) -> None:
@@ -73,6 +74,7 @@ def settle(
     seed: int | None,
     overrides: Sequence[Override] | None,
     say: Callable[[str], None] = print,
+    never_lower: bool | None = None,
 ) -> Settings:
     """What is not given stays as it was on the last run."""
     path = root / "run.json"
@@ -96,7 +98,8 @@ def settle(
     if old.assignment != assignment:
         raise UserError(f"{root} holds the grades for {old.assignment}; choose another --out.")
     kept = old.overrides if overrides is None else tuple(overrides)
-    settings = Settings(FORMAT, assignment, old.seed if seed is None else seed, kept)
+    never_lower = old.never_lower if never_lower is None else never_lower
+    settings = Settings(FORMAT, assignment, old.seed if seed is None else seed, kept, never_lower)
     write_atomically(path, msgspec.json.format(msgspec.json.encode(settings), indent=1))
     return settings
 
@@ -105,9 +108,10 @@ def _recovered(root: Path, seed: int | None) -> Settings | None:
     """Each result holds its seed and its adjustments, so ``run.json`` can be rebuilt."""
     seeds: set[int] = set()
     overrides: dict[str, list[Override]] = {}
-    assignment = None
+    assignment, never_lower = None, False
     for path, result in _results_in(root):
         assignment = assignment or result.assignment
+        never_lower |= result.kept > 0
         if path.parent == root / "results" or not seeds:
             seeds.add(result.seed)
         who = result.student, result.student_id
@@ -120,7 +124,7 @@ def _recovered(root: Path, seed: int | None) -> Settings | None:
             f"{root} has lost its run.json, and its results have the seeds "
             f"{' and '.join(map(str, sorted(seeds)))}; choose one with --seed."
         )
-    return Settings(FORMAT, assignment, min(seeds), tuple(chain(*overrides.values())))
+    return Settings(FORMAT, assignment, min(seeds), tuple(chain(*overrides.values())), never_lower)
 
 
 def _results_in(root: Path) -> Iterator[tuple[Path, Result]]:

@@ -2,8 +2,7 @@
 
 import contextlib
 import hashlib
-import importlib.metadata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -11,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from headwork.batch.digests import Basis, basis_for, digest, exercise_digests
 from headwork.batch.folder import Folder
 from headwork.course import Assignment
 from headwork.errors import UserError
-from headwork.files import ENGINE
-from headwork.intake.programs import choose_work
+from headwork.intake.programs import Work, choose_work
 from headwork.intake.submission import Student, Submission
 from headwork.intake.tree import code_files
 from headwork.result import Result
-from headwork.sandbox.launcher import Launcher, switched_off
+from headwork.sandbox.launcher import Launcher
 
 if TYPE_CHECKING:
     from headwork.grading.grader import Grader
@@ -28,7 +27,6 @@ Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
 # Imports that many students' own code causes, and that would cost each of them a second.
 CLASS_PRELOAD = ("torch.fx.experimental.symbolic_shapes", "torch.testing._comparison")
 LARGE_CLASS = 20
-_SCORING_ROOMS = ("checks", "course", "grading", "intake", "sandbox", "slips", ".")
 
 
 @dataclass(frozen=True)
@@ -42,12 +40,22 @@ class Job:
     remarks: tuple[str, ...]  # from the platform
     problems: tuple[str, ...]  # with the files
 
-    def digest(self, conditions: str) -> str:
+    def basis(self, shared: Basis) -> Basis:
         files = [
             (path, hashlib.sha256(data).hexdigest()) for path, data in sorted(self.files.items())
         ]
-        parts = conditions, files, self.main, self.late, self.remarks, self.problems
-        return hashlib.sha256(ascii(parts).encode()).hexdigest()
+        return shared._replace(work=digest(files, self.main, self.remarks, self.problems))
+
+    def digest(self, conditions: str) -> str:  # a released name
+        return digest(conditions, self.basis(Basis("", "", "", "")))
+
+
+@dataclass(frozen=True)
+class _Task:
+    job: Job
+    basis: Basis
+    digests: dict[str, str]  # of each exercise
+    earlier: Result | None  # if only the assignment has changed since
 
 
 def mark(
@@ -61,11 +69,11 @@ def mark(
     track: Track,
 ) -> int:
     """Grade what is new or has changed, saving each result at once. Returns how many students."""
-    conditions = _conditions(assignment, seed)
+    shared = basis_for(assignment, seed)
 
     def is_done(job: Job) -> bool:
-        digest = job.digest(conditions)
-        return all(folder.holds(student.key, digest) for student in job.students)
+        basis = str(job.basis(shared))
+        return all(folder.holds(student.key, basis) for student in job.students)
 
     pending = [submission for submission in submissions if not is_done(_read(submission))]
     if not pending:
@@ -80,8 +88,10 @@ def mark(
 
         grader = Grader(assignment, seed, launcher, secrets=secrets)
         grader.check_solution()
+        digests = exercise_digests(assignment, grader.suite)
+        tasks = (_task(_read(each), shared, digests, folder) for each in pending)
         with contextlib.closing(Pool(grader, min(jobs, len(pending)))) as pool:
-            outcomes = pool.map(_grade, ((_read(each), conditions) for each in pending))
+            outcomes = pool.map(_grade, tasks)
             try:
                 for results, code in track(outcomes, "grading", len(pending)):
                     for result in results:
@@ -100,30 +110,40 @@ def _read(submission: Submission) -> Job:
     )
 
 
-def _grade(grader: "Grader", task: tuple[Job, str]) -> tuple[list[Result], str]:
-    job, conditions = task
-    assignment = grader.assignment
+def _task(job: Job, shared: Basis, digests: dict[str, str], folder: Folder) -> _Task:
+    basis, earlier = job.basis(shared), None
+    with contextlib.suppress(OSError, UserError):
+        old = folder.load(job.students[0].key)
+        same = (was := Basis.of(old)) and was._replace(course=basis.course) == basis
+        if same and not old.faulty and [each.name for each in old.exercises] == list(digests):
+            earlier = old
+    return _Task(job, basis, digests, earlier)
+
+
+def _grade(grader: "Grader", task: _Task) -> tuple[list[Result], str]:
+    job, assignment = task.job, grader.assignment
     work = choose_work(
         job.files, assignment.name, assignment.exercises, main=job.main, notes=job.problems
     )
-    result = grader.grade_or_fault(work, job.students[0].key)
-    notes, digest = (*job.remarks, *result.notes), job.digest(conditions)
-    result = replace(result, late=job.late, notes=notes, digest=digest)
+    result = _in_part(grader, work, task) or grader.grade_or_fault(work, job.students[0].key)
+    result = replace(
+        result,
+        late=job.late,
+        notes=tuple(dict.fromkeys((*job.remarks, *result.notes))),
+        exercises=tuple(replace(e, digest=task.digests[e.name]) for e in result.exercises),
+        digest=str(task.basis),
+    )
     results = [replace(result, student=s.key, name=s.name, student_id=s.id) for s in job.students]
     return results, "\n\n".join(f"# ======== {name}\n{code}" for name, code in work.code)
 
 
-def _conditions(assignment: Assignment, seed: int) -> str:
-    """A digest of all that a score depends on, apart from the submission."""
-    digest = hashlib.sha256(
-        repr((seed, switched_off(), importlib.metadata.version("torch"))).encode()
-    )
-    for path in _scoring_files(assignment):
-        digest.update(hashlib.sha256(path.read_bytes()).digest())
-    return digest.hexdigest()
+def _in_part(grader: "Grader", work: Work, task: _Task) -> Result | None:
+    """None where all of it has to be graded, which is also how a fault of ours gets reported."""
+    from headwork.grading.regrade import regraded
 
-
-def _scoring_files(assignment: Assignment) -> Iterator[Path]:
-    yield from assignment.grading_files.values()
-    for room in _SCORING_ROOMS:
-        yield from sorted((ENGINE / room).glob("*.py"))
+    if task.earlier and work.program:
+        changed = [e.name for e in task.earlier.exercises if e.digest != task.digests[e.name]]
+        if len(changed) < len(task.digests):
+            with contextlib.suppress(Exception):
+                return regraded(grader, work, task.earlier, changed)
+    return None

@@ -1,11 +1,15 @@
 """``headwork grade`` from start to finish."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from headwork.batch import returning
+from headwork.batch.changes import Changes, hold_scores, record_changes
+from headwork.batch.comments import with_comments
 from headwork.batch.folder import Folder, locked, require_ours, settle
 from headwork.batch.gradebook import Filled, fill
+from headwork.batch.history import History
 from headwork.batch.identify import read_class
 from headwork.batch.marking import Track, mark
 from headwork.batch.overrides import read_overrides
@@ -21,6 +25,8 @@ class Outcome:
     results: list[Result]
     graded: int  # the others were unchanged
     gradebook: Filled | None
+    changes: Changes = field(default_factory=Changes)
+    returned: returning.Returned | None = None
 
 
 def grade_class(
@@ -38,6 +44,7 @@ def grade_class(
     layout: str | None = None,
     times: Path | None = None,
     deadline: str | None = None,
+    never_lower: bool | None = None,
     secrets: Sequence[Path] = (),
     say: Callable[[str], None] = print,
     track: Track = lambda results, label, length: results,
@@ -45,7 +52,7 @@ def grade_class(
     """Every input is read before anything is graded, so a slip costs no waiting."""
     if out.resolve() == path.resolve():
         raise UserError(f"{out} holds the submissions; choose another folder for --out.")
-    written = ("gradebook.csv", "grades.csv", "set-aside/old-gradebook.csv")
+    written = ("gradebook.csv", "grades.csv", "changes.csv", "set-aside/old-gradebook.csv")
     for own in (gradebook, overrides, roster, times):
         if own and own.resolve() in {out.resolve() / name for name in written}:
             raise UserError(f"{own} would be overwritten; rename it, or choose another --out.")
@@ -64,16 +71,18 @@ def grade_class(
         say=say,
     )
     students = [student.key for student in found.students]
-    changes = read_overrides(overrides, found.students) if overrides else None
+    given = read_overrides(overrides, found.students) if overrides else None
     with locked(out):
-        settings = settle(out, assignment.name, seed, changes, say)
-        if changes is None and (count := len(settings.overrides)):
+        settings = settle(out, assignment.name, seed, given, say, never_lower)
+        if given is None and (count := len(settings.overrides)):
             say(f"Keeping the {count} override{'s' * (count > 1)} of an earlier run.")
         folder = Folder(out, students)
         if (old := folder.set_aside_gradebook()) and not gradebook:
             say(f"Moved the last run's gradebook to {old}; pass --gradebook for a current one.")
         if moved := folder.set_aside_others():
             say(f"Moved {moved} earlier results, of students not in it, to {out / 'set-aside'}.")
+        (out / returning.FILE).unlink(missing_ok=True)
+        history = History(out)
         graded = mark(
             assignment,
             found.submissions,
@@ -86,10 +95,15 @@ def grade_class(
         for submission in found.submissions:
             for student in submission.students:
                 folder.relabel(student, submission)
+        undo = bool(never_lower) and not graded
+        hold_scores(folder, history, students, never_lower=settings.never_lower, undo=undo)
         results = publish(assignment, folder, students, settings.overrides)
         if idle := [o.student for o in settings.overrides if not any(map(o.is_for, results))]:
             say(f"These have overrides, but are not in this class: {listed(idle, len(idle))}.")
-        filled = fill(found.book, results, found.rows) if found.book else None
-        if filled:
+        filled = None
+        if book := found.book:
+            filled = with_comments(book, fill(book, results, found.rows), results, found.rows)
             write_atomically(out / "gradebook.csv", filled.text)
-    return Outcome(results, graded, filled)
+        returned = returning.write_zip(assignment.manifest.title, folder, found.submissions)
+        changes = record_changes(folder, history, students)
+    return Outcome(results, graded, filled, changes, returned)

@@ -95,6 +95,14 @@ def grade(
         str | None,
         typer.Option(metavar="TIME", help="Grade each repository's last commit before this."),
     ] = None,
+    never_lower: Annotated[
+        bool | None,
+        typer.Option(
+            "--never-lower/--may-lower",
+            help="Whether a regrade may lower a score. The folder remembers it.",
+            show_default=False,
+        ),
+    ] = None,
 ) -> None:
     """Grade one submission or a whole class. Run it again to resume or to regrade what changed."""
     from headwork.batch.run import grade_class
@@ -122,6 +130,7 @@ def grade(
                 layout=layout,
                 times=times,
                 deadline=deadline,
+                never_lower=never_lower,
                 secrets=[bundle] if bundle else [],
                 say=say,
                 track=track,
@@ -159,6 +168,11 @@ def show_outcome(outcome: "Outcome", out: Path, table_up_to: int = 12) -> None:
     for warning in warnings_for(results):
         say(warning)
     say(f"Wrote {out / 'grades.csv'}, {out / 'report.html'} and {out / 'feedback'}.")
+    _show_changes(outcome, out)
+    if returned := outcome.returned:
+        say(f"Wrote {out / 'feedback.zip'}, with {returned.pages} pages, for the platform.")
+        if returned.left_out:
+            say(f"  Left out (no final score, or no file to reply to): {listed(returned.left_out)}")
     if filled := outcome.gradebook:
         say(
             f"Wrote {out / 'gradebook.csv'}, with {filled.written} scores out of {filled.out_of:g} "
@@ -175,6 +189,30 @@ def show_outcome(outcome: "Outcome", out: Path, table_up_to: int = 12) -> None:
             say("  Changed (these cells were already filled):")
         for who, old, new in filled.changed:
             say(f"    {who}: from {old} to {new}")
+
+
+def _show_changes(outcome: "Outcome", out: Path, most: int = 10) -> None:
+    from headwork.reports.wording import counted
+
+    changes = outcome.changes
+    moved = {who: (old, new) for who, (old, new) in changes.totals.items() if old != new}
+    fell = sum(new < old for old, new in moved.values())
+    if changes.rows:
+        say(
+            f"Since the last run, {counted(len(moved) - fell, 'score')} rose and {fell} fell. "
+            f"See {out / 'changes.csv'}; the earlier results are in {changes.kept_in}."
+        )
+    elif changes.compared:
+        say("No score has changed since the last run.")
+    by_change = sorted(moved.items(), key=lambda item: item[1][1] - item[1][0])
+    for who, (old, new) in by_change[:most]:
+        say(f"  {who}: {old:g} → {new:g}")
+    if by_change[most:]:
+        say(f"  and {len(by_change) - most} more")
+    if kept := sum(result.kept > 0 for result in outcome.results):
+        say(f"--never-lower holds up {counted(kept, 'score')}; --may-lower ends that.")
+    elif fell and outcome.graded:
+        say("To keep the higher scores, run this again with --never-lower.")
 
 
 def _label(result: "Result") -> str:

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -49,6 +49,7 @@ class Grading:
         program: Program,
         names: Sequence[str],
         namespace: dict[str, Any] | None,
+        failed_before: Collection[str] = (),  # of the exercises that are not among ``names``
     ) -> None:
         self._grader, self._assignment, self._program = grader, grader.assignment, program
         self._loading = Loading(program)
@@ -61,6 +62,7 @@ class Grading:
         self.printed = self._loading.printed or ""
         self.notes = loading_notes(self._loading)
         self._failed = [name for name, outcome in self._first.items() if not outcome.run.passed]
+        self._unsound = {*self._failed, *failed_before}
         self._written = {name: self._written_for(name) for name in self._failed}
         self._second = {
             name: self._on_sound_parts(name)
@@ -136,7 +138,7 @@ class Grading:
         ]
 
     def _blockers(self, name: str) -> tuple[str, ...]:
-        return tuple(used for used in self._assignment.used_by(name) if used in self._failed)
+        return tuple(used for used in self._assignment.used_by(name) if used in self._unsound)
 
     def _is_begun(self, name: str) -> bool:
         definition = self._program.definition(name)
@@ -157,7 +159,7 @@ class Grading:
 
     def _written_for(self, name: str) -> Written:
         listed = {exercise.name for exercise in self._assignment.manifest.exercises}
-        sound = listed - set(self._failed) | set(self._blockers(name))
+        sound = listed - self._unsound | set(self._blockers(name))
         grader = self._grader
         return Written(name, self._program, sound, grader.answers.given, grader.reference_code)
 

@@ -54,10 +54,21 @@ def read_canvas(entries: list[Entry]) -> tuple[list[Submission], list[Entry]]:
             path = str(name.attachment) / path if path in kept else path
             kept[path] = entry.moved(path)
         or_else = next((name.owner for name in readings[files[0].path.parts[0]][1:]), None)
+        late, reply = names[0].late, _reply_as(names[0])
         submissions.append(
-            Submission((owner,), tuple(kept.values()), names[0].late, or_else=or_else)
+            Submission((owner,), tuple(kept.values()), late, or_else=or_else, reply_as=reply)
         )
     return submissions, others
+
+
+def _reply_as(name: _Name) -> str:
+    """Canvas reads the first two numbers as the user and an attachment that they handed in."""
+    word = re.sub(r"[\W_]+", "-", name.owner.name)
+    if Kind.ANONYMOUS in name.owner.ids:
+        word = "anon"
+    elif word.isdigit() or word in ("", "anon"):
+        word = f"student-{word}"
+    return f"{word}_{name.owner.id}_{name.attachment}_feedback.html" if name.attachment else ""
 
 
 def may_be_chance(entries: list[Entry], assignment: str) -> bool:

@@ -61,7 +61,10 @@ def read_moodle(entries: list[Entry]) -> Reading:
         else:  # a team's folder looks like a person's, so only a list of the class can tell
             student = Student(name, name, number, {Kind.PARTICIPANT: number, Kind.GROUP: number})
         kept = tuple(_as_handed_in(entry, match["file"]) for match, entry in files)
-        submissions.append(Submission((student,), kept))
+        # Moodle takes the id from after the first "_", and knows a team by the team's own.
+        word = re.sub(r"[_\\]|^[.~]", " ", name)
+        reply = f"{word}_{number}_assignsubmission_file_/feedback.html" if number else ""
+        submissions.append(Submission((student,), kept, reply_as=reply))
     return submissions, others
 
 

@@ -41,3 +41,4 @@ class Submission:
     main: PurePosixPath | None = None  # the file to grade, when the user named it
     or_else: Student | None = None  # the other owner that the file's name can be read as
     submitted: datetime | None = None  # with no zone where its source gives none
+    reply_as: str = ""  # the path in a zip under which the platform takes feedback back
