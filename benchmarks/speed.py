@@ -1,6 +1,6 @@
 """Headwork's speed and memory, each beside its rival in one run on the same cores.
 
-python benchmarks/speed.py throughput scale watch platform loops wrong
+python benchmarks/speed.py throughput regrade scale watch platform loops wrong
 """
 
 import argparse
@@ -77,9 +77,10 @@ def make_class(folder: Path, size: int) -> list[Path]:
 
 def grade(folder: Path, search: bool = True) -> Cost:
     course, out = Path(f"{folder}-course-{search}"), f"{folder}-grades-{search}"
-    copy_course(COURSE, ["attention"], course)
-    [manifest] = course.glob("assignments/*/assignment.toml")
-    manifest.write_text(f"find_slips = {str(search).lower()}\n{manifest.read_text()}")
+    if not course.exists():
+        copy_course(COURSE, ["attention"], course)
+        [manifest] = course.glob("assignments/*/assignment.toml")
+        manifest.write_text(f"find_slips = {str(search).lower()}\n{manifest.read_text()}")
     options = "--course", course, "--out", out, "--seed", "7", "--jobs", str(JOBS)
     return measure([BIN / "headwork", "grade", "attention", folder, *options])
 
@@ -114,6 +115,22 @@ def throughput(scratch: Path, options: argparse.Namespace) -> None:
     for name, theirs in rivals.items():
         ratios = " and ".join(f"{theirs / each:.1f}×" for each in ours)
         print(f"{name}: {theirs:.2f} s a submission, over {len(sample)}: {ratios}")
+
+
+def regrade(scratch: Path, options: argparse.Namespace) -> None:
+    """One more hidden test for each exercise in turn."""
+    make_class(scratch / "class", 300)
+    whole = grade(scratch / "class").seconds
+    print(f"a whole run: {whole:.1f} s")
+    [tests] = scratch.glob("class-course-*/solutions/*/test_hidden.py")
+    for name in ATTENTION.exercises:
+        source = tests.read_text(encoding="utf-8")
+        mark = "ATTENTION" if name == "scaled_dot_product_attention" else f'"{name}"'
+        found = re.search(rf"(?ms)^@exercise\({mark}.*?(?=^@exercise|\Z)", source)
+        assert found
+        tests.write_text(f"{source}\n\n{found[0].replace('def test_', 'def test_again_')}", "utf-8")
+        seconds = grade(scratch / "class").seconds
+        print(f"  after a new test of {name}: {seconds:.1f} s, {whole / seconds:.1f}× as fast")
 
 
 def scale(scratch: Path, options: argparse.Namespace) -> None:
@@ -222,7 +239,8 @@ def wrong(scratch: Path, options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (throughput, scale, watch, platform, loops, wrong)}
+    every = throughput, regrade, scale, watch, platform, loops, wrong
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--rivals", type=int, default=300, help="submissions to time the rivals on")
