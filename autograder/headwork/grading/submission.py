@@ -17,7 +17,8 @@ from headwork.grading.credit import credited
 from headwork.grading.diagnosis import Diagnosis
 from headwork.grading.exercise_run import ExerciseRun
 from headwork.grading.finder import Failure, can_be_searched
-from headwork.grading.notes import loading_notes
+from headwork.grading.given import given_code
+from headwork.grading.notes import given_notes, loading_notes
 from headwork.grading.tester import Ask, Finding
 from headwork.program import Program
 from headwork.result import Clue, Excerpt, ExerciseResult, Slip, Status, Verdict
@@ -69,6 +70,8 @@ class Grading:
             for name in self._failed
             if self._blockers(name) and not grader.public_only and self._is_begun(name)
         }
+        self._departures = given_code(self._assignment).departures(program)
+        self.notes += given_notes(self._departures, self._openly_wrong())
         if time.monotonic() > self._deadline:
             self.notes.append("The submission as a whole ran out of time; what had passed counts.")
 
@@ -144,6 +147,17 @@ class Grading:
         definition = self._program.definition(name)
         return not self._first[name].run.untouched or bool(definition and not definition.stub)
 
+    def _openly_wrong(self) -> list[str]:
+        """Notes show before hidden results do, so only public tests may decide on one."""
+        quiet = Status.PASSED, Status.NOT_STARTED
+        return [
+            name
+            for name in self._failed
+            if any(
+                f.status not in quiet for f in self._first[name].run.findings if not f.case.hidden
+            )
+        ]
+
     def _on_sound_parts(self, name: str) -> Outcome:
         """Try again on top of the reference's version of what this exercise uses."""
         stand_ins = self._stand_ins(name)
@@ -200,7 +214,7 @@ class Grading:
             return replace(
                 result, waits_for=self._blockers(name), diagnosis=None, mistake=None, clues=()
             )
-        return result if result.passed else self._with_code(result)
+        return result if result.passed else self._with_departures(self._with_code(result))
 
     def _scored(self, name: str, outcome: Outcome) -> ExerciseResult:
         exercise, written, findings = (
@@ -242,6 +256,14 @@ class Grading:
             replace(t, status=Status.CRASHED, evidence=reason or t.evidence) for t in result.tests
         ]
         return replace(result, status=Status.CRASHED, tests=tuple(tests))
+
+    def _with_departures(self, result: ExerciseResult) -> ExerciseResult:
+        """Where only hidden tests fail, what the notes held back goes with those tests."""
+        if result.name in self._openly_wrong() or not self._is_begun(result.name):
+            return result
+        told = given_notes(self._departures, [result.name])
+        clues = [Clue(text, hidden=True) for text in told if text not in self.notes]
+        return replace(result, clues=(*result.clues, *clues))
 
     def _with_code(self, result: ExerciseResult) -> ExerciseResult:
         definition = self._program.definition(result.name)

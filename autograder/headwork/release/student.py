@@ -1,15 +1,25 @@
 """``student.zip``: the assignment's public folder, the starter and the checker."""
 
-from collections.abc import Callable, Collection
+import json
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 import msgspec
 
-from headwork.contents import BROUGHT, CONTENTS, Contents, digest_of
+from headwork.contents import (
+    ANSWERS,
+    BROUGHT,
+    CONTENTS,
+    ORIGINALS,
+    Contents,
+    Originals,
+    digest_of,
+    fingerprint,
+)
 from headwork.course import Assignment, shipping
 from headwork.course.manifest import manifest_text
 from headwork.course.shipping import HANDOUT, LAB, MANIFEST, TESTS, Files
-from headwork.files import BUILT_IN
+from headwork.files import BUILT_IN, decode
 from headwork.grading.answers import PUBLIC_SEED, LiveAnswers
 from headwork.grading.grader import Grader
 from headwork.imports import LIBRARY, modules_needed
@@ -71,11 +81,25 @@ def student_files(
             say(f"{path} looks like the staff's, so students do not get it.")
         elif place in made and place not in (HANDOUT, MANIFEST):
             say(f"{path} is left out, since the release has a {place} of its own.")
-    return {
+    files = {
         **{place: path.read_bytes() for place, path in copied.items()},
         **{name: handout.picture(name) for name in handout.attachments},
         **made,
     }
+    sources = [*copied.values(), *(a.solution_path for a in (assignment, *assignment.sources))]
+    edited = max(int(path.stat().st_mtime) for path in sources if path.is_file())
+    return files | {ORIGINALS: msgspec.json.encode(_originals(assignment, files, edited))}
+
+
+def _originals(assignment: Assignment, files: Mapping[str, bytes], edited: int) -> Originals:
+    code = [f"{assignment.name}.py", *(p for p in assignment.given_files if p.endswith(".py"))]
+    cells = json.loads(files[f"{assignment.name}.ipynb"])["cells"]
+    return Originals(
+        edited=edited,
+        files={place: fingerprint(data) for place, data in files.items()},
+        texts={place: decode(files[place]) for place in (*code, ANSWERS) if place in files},
+        cells={cell["id"]: fingerprint("".join(cell["source"]).strip()) for cell in cells},
+    )
 
 
 def _copied(assignment: Assignment) -> Files:
