@@ -1,5 +1,6 @@
 """Notes on given code that is not the release's."""
 
+import sys
 from pathlib import PurePosixPath
 
 import pytest
@@ -8,6 +9,7 @@ from headwork.course import find_course
 from headwork.grading.given import given_code
 from headwork.grading.grader import Grader
 from headwork.grading.notes import RESTORE, given_notes
+from headwork.imports import take_modules
 from headwork.intake.programs import choose_work, program_of
 from headwork.platforms.rows import rows_of, summary_of
 from headwork.release.student import student_files
@@ -102,7 +104,16 @@ def work_of(files):
     return choose_work(files, "shapes", ["side", "area", "corner_count"])
 
 
-def test_the_grader_and_the_students_check_say_the_same(shapes, tmp_path):
+@pytest.fixture
+def own_modules():
+    """A release's modules stay imported, where they would hide the built-in library."""
+    others = take_modules(("helpers", "library"))
+    yield
+    take_modules(("helpers", "library"))
+    sys.modules.update(others)
+
+
+def test_the_grader_and_the_students_check_say_the_same(shapes, tmp_path, own_modules):
     head, _, rest = WITH_UNIT.replace("OFFSET = 1", "OFFSET = 0").partition("OFFSET")
     own = {"shapes.ipynb": notebook(head, f"\nOFFSET{rest}")}
     work = work_of(own | {"helpers.py": "def square(n):\n    return n**3\n"})
