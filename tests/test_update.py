@@ -19,8 +19,10 @@ from headwork.errors import UserError
 from headwork.intake.local import local_work
 from headwork.release.student import student_files
 from headwork.student.pack import remember_unsaved
+from headwork.student.update.cells import text_of, updated_notebook
 from headwork.student.update.code import EARLIER, Merge
 from headwork.student.update.outline import joined, outline
+from headwork.student.update.prose import updated_answers
 from headwork.student.update.run import undo, update
 
 from small_course import graded_tests, manifest
@@ -462,6 +464,45 @@ def test_the_checker_replaces_itself_and_updates_the_first_released_folder(relea
     assert "Updated sums" in command(fresh, ".", "--folder", "../old").stdout
     assert_updated(folder / "sums.py")
     assert snapshot(folder / "headwork") == snapshot(fresh / "headwork")
+
+
+# Written answers
+
+
+def asked(name, prompt="Why?"):
+    return f"## `{name}` (2 points)\n\n> {prompt}\n\n*Write your answer here.*\n"
+
+
+def test_new_questions_arrive_in_the_answers_file_and_answers_stay():
+    old = "\n".join(["# Answers\n", *map(asked, "abcd")])
+    new = "\n".join(["# Answers\n", asked("a", "How?"), asked("b", "When?"), asked("e")])
+    answers = [asked(name).replace("*Write your answer here.*", "Because.") for name in "ad"]
+    mine = old.replace(asked("a"), answers[0]).replace(asked("d"), answers[1])
+    text = updated_answers(mine, old, new, warnings := [])
+    assert text == "\n".join(
+        ["# Answers\n", answers[0], asked("b", "When?"), answers[1], asked("e")]
+    )
+    assert warnings == ["Your answer to a is kept, but the question now reads: How?"]
+
+
+def test_new_questions_arrive_in_the_notebook_below_the_whole_of_an_answer():
+    def cell(text, question=None):
+        metadata = {"headwork": {"question": question}} if question else {}
+        return {"cell_type": "markdown", "metadata": metadata, "source": text}
+
+    last = cell("### Hand in")
+    old = [cell(asked("a"), "a"), cell(asked("b"), "b"), last]
+    new = [
+        cell(asked("a", "How?"), "a"),
+        cell(asked("e"), "e"),
+        cell(asked("b", "When?"), "b"),
+        last,
+    ]
+    mine = [cell("Because.", "a"), cell("And also."), *old[1:]]
+    was_given, merge = {each["source"].strip() for each in old}.__contains__, Merge()
+    cells = updated_notebook({"cells": mine}, {"cells": new}, merge, ("", ""), was_given)["cells"]
+    assert list(map(text_of, cells)) == list(map(text_of, [*mine[:2], *new[1:]]))
+    assert merge.warnings == ["Your answer to a is kept, but the question now reads: How?"]
 
 
 # Code
