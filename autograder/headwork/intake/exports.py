@@ -3,17 +3,19 @@
 Each reader takes all the files, and returns the submissions and the files that were not its kind.
 """
 
+import contextlib
 import os
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import PurePosixPath
 from typing import Any
 
 from headwork.errors import UserError
 from headwork.files import decode
 from headwork.intake.canvas import read_canvas as read_canvas
+from headwork.intake.moments import read_moment
 from headwork.intake.submission import Kind, Student, Submission
 from headwork.intake.tree import Entry
 
@@ -83,19 +85,42 @@ def read_blackboard(entries: list[Entry]) -> Reading:
         kept = tuple(_as_handed_in(entry, match["file"]) for match, entry in latest)
         notes = [f"Of {len(attempts)} attempts, the latest was graded: {a}." for a in attempts[1:]]
         student = Student(user, name, user, {Kind.LOGIN: user})
-        submissions.append(Submission((student,), kept, notes=tuple(notes[-1:])))
+        submitted = _attempt_time(files, max(attempts or (match["when"] for match, _ in files)))
+        submissions.append(
+            Submission((student,), kept, notes=tuple(notes[-1:]), submitted=submitted)
+        )
     return submissions, others
 
 
 def _receipt(files: list[tuple[re.Match[str], Entry]]) -> tuple[str, str] | None:
     """The real name and the user name, from the text file that comes with each attempt."""
     for match, entry in files:
-        if not match["file"] and not entry.link and entry.size < 2**20:
-            for line in decode(entry.read()).split("\n")[:3]:
-                found = _RECEIPT.match(line[:500])
-                if found and match["who"].endswith(f"_{found[2]}"):
-                    return found[1], found[2]
+        for line in _receipt_top(match, entry)[:3]:
+            found = _RECEIPT.match(line[:500])
+            if found and match["who"].endswith(f"_{found[2]}"):
+                return found[1], found[2]
     return None
+
+
+def _receipt_top(match: re.Match[str], entry: Entry) -> list[str]:
+    """The lines that Blackboard wrote. What the student typed comes below them."""
+    if match["file"] or entry.link or entry.size >= 2**20:
+        return []
+    return decode(entry.read()).split("\n")[:5]
+
+
+def _attempt_time(files: list[tuple[re.Match[str], Entry]], when: str) -> datetime | None:
+    """The files' names give the time with no zone, and the receipt may add one."""
+    try:
+        named = datetime.strptime(when, "%Y-%m-%d-%H-%M-%S")
+    except ValueError:
+        return None
+    for line in (line for m, e in files if m["when"] == when for line in _receipt_top(m, e)):
+        with contextlib.suppress(UserError):
+            moment = read_moment(line.partition(":")[2], "")
+            if moment.tzinfo and abs(moment.replace(tzinfo=None) - named) < timedelta(days=1):
+                return moment
+    return named
 
 
 def read_gradescope(entries: list[Entry]) -> Reading:
@@ -125,9 +150,9 @@ def read_gradescope(entries: list[Entry]) -> Reading:
         files = tuple(_as_handed_in(e, None) if e.path.parts[1:] else e for e in folders[folder])
         if len(members) > 1:
             notes[folder].append(f"A group's work: {', '.join(each.key for each in members)}.")
-        submissions.append(
-            Submission(tuple(members), files, notes=tuple(dict.fromkeys(notes[folder])))
-        )
+        remarks, when = tuple(dict.fromkeys(notes[folder])), records[folder][0]
+        submitted = None if when.year == datetime.min.year else when
+        submissions.append(Submission(tuple(members), files, notes=remarks, submitted=submitted))
     claimed = {folder for folder, (_, people) in records.items() if people}
     return submissions, [e for name, files in folders.items() if name not in claimed for e in files]
 
