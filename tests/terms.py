@@ -20,7 +20,7 @@ UNFINISHED = {
 }
 
 
-def grade(name, files, max_score=100, **tables):
+def grade(name, files, max_score=100, column=None, **tables):
     """Does to ``grades/NAME`` what ``grade`` does, but runs no code. Returns what was said."""
     files = {path: str(text) for path, text in files.items()}
     paths = {key: Path(f"{name}-{key}.csv") for key in tables}
@@ -28,7 +28,9 @@ def grade(name, files, max_score=100, **tables):
     title = SimpleNamespace(title=name.title())
     assignment = SimpleNamespace(name=name, exercises=(), manifest=title)
     out, said = Path("grades", name), []
-    found = read_class(assignment, Path(f"{name}.zip"), out, say=said.append, **paths)
+    found = read_class(
+        assignment, Path(f"{name}.zip"), out, column=column, say=said.append, **paths
+    )
     settle(out, name, 7, None)
     folder = Folder(out, [student.key for student in found.students])
     folder.set_aside_others()

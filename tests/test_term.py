@@ -214,6 +214,19 @@ def test_a_column_must_be_known_and_so_must_its_points():
     assert table("out/gradebook.csv")[0]["Assignment: One (Real)"] == "16"
 
 
+def test_the_column_that_grade_was_given_is_not_asked_for_again():
+    grade("one", {"lovelaceada_11_901_one.py": 80}, column="Quiz", gradebook=CANVAS)
+    term(gradebook=CANVAS, one=JAN)
+    ada = table("out/gradebook.csv")[1]
+    assert (ada["HW1: One (71)"], ada["Quiz (9)"]) == ("", "8")
+
+
+def test_work_that_a_smaller_download_set_aside_is_reported():
+    plain("one", ada=1, bo=2)
+    plain("one", ada=3)
+    assert re.search(r"one: set aside.*: bo\.", term(one=JAN)[1])
+
+
 @pytest.mark.parametrize(
     "extensions",
     [

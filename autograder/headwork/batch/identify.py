@@ -76,6 +76,7 @@ def read_class(
         register = Register(
             assignment=assignment.name,
             title=assignment.manifest.title,
+            column=book.heading if book and column else old.column,
             out_of=(book and book.out_of) or old.out_of,
             members=_members(timed, tables, old),
             times=timed.given,

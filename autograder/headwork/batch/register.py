@@ -38,6 +38,7 @@ class Register(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     assignment: str
     title: str = ""
+    column: str = ""  # the heading that --column chose, on any run
     out_of: float | None = None  # the platform's points for it, if a run was told them
     members: dict[str, Member] = {}  # by ``student``
     times: dict[str, GivenTime] = {}  # by the download's own id for the submission's owners

@@ -49,7 +49,7 @@ def read_book(path: Path, policy: Policy, graded: Sequence[Graded]) -> Book:
         graded = [_owner_of_worksheet(roster, graded)]
     columns: dict[str, Gradebook] = {}
     for each in graded:
-        name, book = each.homework.name, _column(path, policy, each, graded)
+        name, book = each.homework.name, _column(roster, policy, each, graded)
         for other in (other for other, taken in columns.items() if taken.heading == book.heading):
             raise UserError(
                 f"{book.heading!r} in {path} fits both {other} and {name}; give each its column "
@@ -109,17 +109,21 @@ def _result(student: str, line: Line) -> Result:
     return Result(assignment=line.name, student=student, seed=0, score=score, max_score=most)
 
 
-def _column(path: Path, policy: Policy, graded: Graded, everything: Sequence[Graded]) -> Gradebook:
-    homework = graded.homework
+def _column(
+    roster: Roster, policy: Policy, graded: Graded, everything: Sequence[Graded]
+) -> Gradebook:
+    """What ``grade`` was told of the column serves where the term's file is silent."""
+    path, homework, told = roster.table.path, graded.homework, graded.register
+    heading = homework.column or (told.column if told.column in roster.table.header else None)
     alone = sum(each.assignment == graded.assignment for each in everything) == 1
-    title = (graded.title or graded.assignment) if alone else homework.name
+    title = (told.title or graded.assignment) if alone else homework.name
     # A column is found by these two, which the output folder has, so the course is not needed.
     named = SimpleNamespace(name=homework.name, manifest=SimpleNamespace(title=title))
     assignment = cast("Assignment", named)
     try:
-        book = read_gradebook(path, assignment, homework.column, homework.out_of)
-        if book.column is not None and not book.out_of and graded.out_of:
-            book = read_gradebook(path, assignment, homework.column, graded.out_of)
+        book = read_gradebook(path, assignment, heading, homework.out_of)
+        if book.column is not None and not book.out_of and told.out_of:
+            book = read_gradebook(path, assignment, heading, told.out_of)
     except UserError as error:
         sentence = str(error)
         for flag, key in (("--column", "column"), ("--out-of", "out_of")):

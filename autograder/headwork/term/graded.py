@@ -1,5 +1,6 @@
 """What the term needs from an assignment's output folder."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -32,10 +33,10 @@ class Work:
 class Graded:
     homework: Homework
     assignment: str  # as the course calls it
-    title: str
     max_score: float
-    out_of: float | None  # on the platform, if ``grade`` was told
     works: list[Work]
+    register: Register
+    set_aside: list[str]  # who was graded once, but is not in the last download
 
 
 def read_graded(policy: Policy) -> list[Graded]:
@@ -70,8 +71,19 @@ def _read(policy: Policy, homework: Homework, root: Path) -> Graded:
     (assignment, max_score), *others = kinds
     if others or not settled or not _is_complete(root, register, works):
         raise UserError(f"The last run into {root} did not finish; run its grade command again.")
-    title, out_of = (register.title, register.out_of) if register else ("", None)
-    return Graded(homework, assignment, title, max_score, out_of, works)
+    register = register or Register(assignment=assignment)
+    return Graded(homework, assignment, max_score, works, register, _set_aside(root, works))
+
+
+def _set_aside(root: Path, works: Sequence[Work]) -> list[str]:
+    """A result is also set aside when a namesake changes its key, and that one is not lost."""
+    present = {work.student.id or work.student.key for work in works}
+    found = []
+    for path in sorted((root / "set-aside" / "results").glob("*.json")):
+        with contextlib.suppress(UserError):
+            result = load_result(path)
+            found += [] if (result.student_id or result.student) in present else [result.student]
+    return found
 
 
 def _settings(root: Path) -> Settings | None:

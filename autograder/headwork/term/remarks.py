@@ -77,6 +77,12 @@ def _on_folders(policy: Policy, graded: Sequence[Graded]) -> list[str]:
         for each in graded
         if each.assignment != each.homework.name
     ]
+    found += [
+        f"{each.homework.name}: set aside by its last run of grade, and so counted as missing "
+        f"(grade the whole download to bring them back): {listed(each.set_aside)}."
+        for each in graded
+        if each.set_aside
+    ]
     if later := [each.name for each in policy.assignments if not each.grades]:
         found.append(f"Not graded yet, and left out: {', '.join(later)}.")
     return found
