@@ -132,6 +132,13 @@ def test_a_roster_links_a_plain_folder_to_a_platform_and_adds_who_is_missing():
         scores('roster = "roster.csv"')
 
 
+def test_an_id_of_no_known_kind_tells_namesakes_apart():
+    roster = "file,name,id\na,Ada King,7001\nb,Sam Lee,{}\n"
+    grade("one", {"a.py": 30, "b.py": 10}, roster=roster.format(7002))
+    grade("two", {"a.py": 31, "b.py": 21}, roster=roster.format(7003))
+    assert sorted(scores().values()) == [("0", "21"), ("10", "0"), ("30", "31")]
+
+
 def test_a_roster_may_be_one_column():
     plain("one", ada=1, bo=2)
     plain("two", Ada=3, dee=4)

@@ -103,9 +103,10 @@ def _is_complete(root: Path, register: Register | None, works: Sequence[Work]) -
 
 def _work(result: Result, member: Member | None) -> Work:
     member = member or Member(ids=_ids_of(result))
+    ids = member.ids or ({Kind.UNKNOWN: result.student_id} if result.student_id else {})
     unfinished = "a written answer is not marked yet" if result.pending else ""
     return Work(
-        Student(result.student, result.name, result.student_id, member.ids, member.group),
+        Student(result.student, result.name, result.student_id, ids, member.group),
         result.score,
         "the grader failed" if result.faulty else unfinished,
         result.late,

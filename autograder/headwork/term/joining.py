@@ -165,6 +165,10 @@ def _sharing(
 
 
 def _clash(one: Mention, other: Mention) -> bool:
+    """Ids of no known kind count between assignments, but a table's may be its own numbering."""
+    numbers = {id_key(each.student.ids.get(Kind.UNKNOWN, "")) for each in (one, other)}
+    if len(numbers - {""}) > 1 and not (one.line or other.line):
+        return True
     return any(other.ids.get(place, text) != text for place, text in one.ids.items())
 
 

@@ -135,7 +135,7 @@ def read_policy(path: Path) -> Policy:
 
 def _read(path: Path) -> _File:
     try:
-        table = tomllib.loads(read_text(path))
+        table = tomllib.loads(read_text(path).replace("\xa0", " "))  # as pasted from a page
     except tomllib.TOMLDecodeError as error:
         raise UserError(
             f"{path} is not TOML ({error}); write a time like 2027-01-20T23:59:00, and text in "
@@ -208,9 +208,11 @@ def _last_day(value: object, where: str, due: datetime, zone: ZoneInfo) -> LastD
 
 
 def _check_names(policy: Policy) -> None:
-    taken = set(map(plain, ("", "student", EVERY, *OWN_COLUMNS)))
+    taken = set(map(plain, ("student", EVERY, *OWN_COLUMNS)))
     folders: dict[Path, str] = {}
     for each in policy.assignments:
+        if not plain(each.name):
+            raise UserError(f"{policy.path} has an assignment with no name; give it one.")
         if plain(each.name) in taken:
             raise UserError(
                 f"{policy.path} has the assignment {each.name!r}, whose name another column of "
