@@ -164,4 +164,4 @@ def known_in(assignment: str, student: Enrolled) -> list[Student]:
             ids = {k: text for k, text in alias.ids.items() if k in (*LASTING, Kind.UNKNOWN)}
             alias = replace(alias, key=alias.name or alias.key, id="", ids=ids, group="")
         found.append(alias)
-    return found
+    return list(dict.fromkeys(found))

@@ -3,6 +3,7 @@
 The arithmetic is exact, and rounds half up, as a person checking it would.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -48,7 +49,7 @@ class Line:
         given = self.graded.homework.weight
         return self.most if given is None else exact(given)
 
-    @property
+    @functools.cached_property
     def worth(self) -> Fraction:
         """Its part of the total, in the unit of the weights."""
         return self.weight * (self.points or 0) / self.most if self.most else Fraction(0)
@@ -67,6 +68,7 @@ class Sum:
     percent: Fraction | None
 
 
+@functools.cache
 def exact(number: float) -> Fraction:
     return Fraction(str(number))
 
