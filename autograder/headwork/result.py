@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from headwork.errors import UserError, require_format
 from headwork.files import write_atomically
@@ -92,6 +93,7 @@ class ExerciseResult(Struct, frozen=True, kw_only=True):
     hollow: bool = False  # it is written, but holds no attempt
     code: tuple[Excerpt, ...] = ()  # of a failed exercise, with the student's helpers that it calls
     digest: str = ""  # of all that this exercise's score depends on
+    extra_credit: bool = False  # its ``max_score`` is no part of the result's
 
     @property
     def passed(self) -> bool:
@@ -108,6 +110,21 @@ class QuestionResult(Struct, frozen=True, kw_only=True):
     name: str
     max_score: float
     score: float | None = None  # None until it is marked
+    comment: str = ""  # the marker's
+    extra_credit: bool = False
+    prompt: str = ""
+    answer: str = ""  # Markdown, in which ``picture:0`` is the first of ``pictures``
+    pictures: tuple[str, ...] = ()  # as data URLs
+    answered: bool = False  # if not, ``answer`` is other text in which the answer may lie
+    blank: bool = False  # there is certainly no answer, so it needs no marker
+    notes: tuple[str, ...] = ()
+    digest: str = ""  # of the answer: a mark holds only for what the marker read
+    marked: bool = False  # by a person
+    outdated: str = ""  # what became of an earlier mark, in a sentence
+
+    def unmarked(self) -> "QuestionResult":
+        score = 0.0 if self.blank or not self.max_score else None
+        return replace(self, score=score, comment="", marked=False, outdated="")
 
 
 class Adjustment(Struct, frozen=True):
@@ -122,8 +139,8 @@ class Result(Struct, frozen=True, kw_only=True):
     assignment: str
     student: str
     seed: int
-    score: float  # the exercises' scores plus the adjustments
-    max_score: float
+    score: float  # with the written marks so far, ``kept`` and the adjustments
+    max_score: float  # with the questions, and without extra credit
     notes: tuple[str, ...] = ()
     exercises: tuple[ExerciseResult, ...] = ()
     name: str = ""
@@ -142,6 +159,15 @@ class Result(Struct, frozen=True, kw_only=True):
     def pending(self) -> bool:
         """Whether a written answer is still to be marked, so that the score is not final."""
         return any(question.score is None for question in self.questions)
+
+    @property
+    def exercises_score(self) -> float:
+        return round(sum((exercise.score for exercise in self.exercises), 0.0), 2)
+
+    @property
+    def exercises_max_score(self) -> float:
+        written = sum(each.max_score for each in self.questions if not each.extra_credit)
+        return round(self.max_score - written, 2)
 
     @property
     def faulty(self) -> bool:

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from headwork.audit.experiments import Outcome
 from headwork.course import Assignment
+from headwork.course.questions import STAFF_QUESTIONS
 from headwork.course.shipping import MANIFEST, TESTS
 from headwork.errors import UserError
 from headwork.files import ENGINE, read_text, write_atomically
@@ -90,7 +91,9 @@ class Fingerprints:
         # A test that other code names is a helper, and a helper belongs to everyone.
         for name in _names_in(code for _, code in self._tests):
             self._owners.pop(name, None)
-        settings = replace(assignment.manifest, title="", exercises=())
+        settings = replace(
+            assignment.manifest, title="", exercises=(), questions=(), closing_questions=False
+        )
         self._common = digest(_surroundings(), switched_off(), settings, _contents(others))
 
     def of(self, exercise: str, reached: Collection[str]) -> str:
@@ -117,7 +120,7 @@ def _split(assignment: Assignment) -> tuple[list[Path], dict[str, Path]]:
     for each in (assignment, *assignment.sources):
         own = [*(each.public / name for name in TESTS), each.staff_folder / "test_hidden.py"]
         tests += [path for path in own if path.is_file()]
-        covered = {*own, each.solution_path, each.public / MANIFEST}
+        covered = {*own, each.solution_path, each.public / MANIFEST, each.staff_folder / STAFF_QUESTIONS}
         covered |= {each.staff_folder / "mistakes.py", *each.staff_folder.glob("mistakes/*")}
         others = {place: path for place, path in others.items() if path not in covered}
     return tests, others

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from headwork.audit.mutants import Mutant
 from headwork.audit.shapes import with_small_fault
@@ -236,7 +237,14 @@ _parsed = functools.lru_cache(maxsize=4)(program_of)
 
 
 def _grade(grader: Grader, version: Version, names: Collection[str]) -> Result:
-    return grader.grade(Work(_program(grader, version)), version.name, only=names)
+    """Practice keeps its points here, so that its tests are measured like any others."""
+    work = Work(_program(grader, version))
+    grading = grader.begin(work, names)
+    assert grading
+    if grader.finds_slips:
+        grading.find_slips()
+    with grader.assignment.surroundings:
+        return replace(grader.result(work, version.name, grading), exercises=grading.exercises())
 
 
 def _diagnoses(grader: Grader, version: Version, names: Sequence[str]) -> list[str | None]:

@@ -51,6 +51,7 @@ class Filled:
     unmatched: list[str]  # with a submission, not in the gradebook
     excused: list[str]
     changed: list[tuple[str, str, str]] = field(default_factory=list)  # whose cell, from, to
+    pending: list[str] = field(default_factory=list)  # with a written answer still to be marked
 
 
 def read_gradebook(
@@ -88,7 +89,7 @@ def fill(
     if book.column is None and (possible := next(filter(is_points_row, cells.values()), None)):
         possible[column] = f"{out_of:g}"
     placed = {rows[result.student]: result for result in results if result.student in rows}
-    written, missing, excused, changed = 0, [], [], []
+    written, missing, excused, changed, pending = 0, [], [], [], []
     for person in book.roster.people:
         row, result = cells[person.line], placed.get(person)
         old = row[column].strip()
@@ -96,15 +97,19 @@ def fill(
             excused.append(result.student if result else person.label)
         elif not result:
             missing.append(person.label)
+        elif result.pending:
+            pending.append(result.student)
         elif not result.faulty:
-            score = round(result.score * out_of / max_score, 2)
+            # An assignment of nothing but practice and extra credit has no scale.
+            score = round(result.score * out_of / max_score if max_score else result.score, 2)
             row[column] = f"{score:.10g}"
             written += 1
             if old.casefold() not in _UNFILLED and number_in(old) != score:
                 changed.append((person.label, old, row[column]))
     unmatched = [result.student for result in results if result.student not in rows]
     text, added = csv_text([header, *cells.values()]), book.column is None
-    return Filled(text, book.heading, added, written, out_of, missing, unmatched, excused, changed)
+    lists = missing, unmatched, excused, changed, pending
+    return Filled(text, book.heading, added, written, out_of, *lists)
 
 
 def _rows_of(results: Sequence[Result], roster: Roster) -> dict[str, Person]:

@@ -33,32 +33,46 @@ class Override(Struct, frozen=True, omit_defaults=True):
     name: str = ""
 
     def is_for(self, result: Result) -> bool:
-        """By id where there is one: a name changes its form when a namesake joins the class.
+        graded = Student(result.student, result.name, result.student_id)
+        return is_same_student(self.student, self.student_id, self.name, graded)
 
-        The names must agree too, since the next download's ids may be of another kind.
-        """
-        if not (self.student_id and result.student_id):
-            return self.student == result.student
-        key = self.student.removesuffix(f" ({self.student_id})")
-        name = self.name or ("" if self.student_id in key else key)  # older folders have no name
-        return self.student_id == result.student_id and names_agree(name, result.name)
+
+def is_same_student(key: str, student_id: str, name: str, student: Student) -> bool:
+    """By id where there is one: a name changes its form when a namesake joins the class.
+
+    The names must agree too, since the next download's ids may be of another kind.
+    """
+    if not (student_id and student.id):
+        return key == student.key
+    key = key.removesuffix(f" ({student_id})")
+    name = name or ("" if student_id in key else key)  # older folders have no name
+    return student_id == student.id and names_agree(name, student.name)
+
+
+def has_who(cells: set[str]) -> bool:
+    """Whether a header's ``plain`` cells have a column that says who."""
+    return not cells.isdisjoint(map(plain, _WHO))
+
+
+def who_columns(table: Table) -> dict[str, int]:
+    return {plain(name): column for name in _WHO if (column := table.column(name)) is not None}
 
 
 def read_overrides(path: Path, students: Sequence[Student]) -> list[Override]:
     def is_header(cells: set[str]) -> bool:
-        return all(cells & set(map(plain, names)) for names in (_WHO, _POINTS + _COMMENT))
+        return has_who(cells) and not cells.isdisjoint(map(plain, _POINTS + _COMMENT))
 
     table = read_table(path, is_header, "the columns student, points and comment", strict=True)
     table.refuse_long_rows()
-    who = {plain(name): column for name in _WHO if (column := table.column(name)) is not None}
+    who = who_columns(table)
     points, comment = table.column(*_POINTS), table.column(*_COMMENT)
     if points is None and len([head for head in table.header if head.strip()]) > len(who) + 1:
         raise UserError(f"{path} has no column called points; name the column of adjustments so.")
-    roll = _Roll(students)
+    roll = Roll(students)
     overrides = []
     for line, row in table.rows:
         place = f"{path}:{line}"
-        if _swallows_a_row(row, table, roll):
+        if swallows_a_row(row, table, roll):
             raise UserError(f"{place} has a cell that swallows other rows; close its quote.")
         named = roll.find(
             {head: row[n].strip() for head, n in who.items() if row[n].strip()}, place
@@ -76,11 +90,12 @@ def adjusted(result: Result, overrides: Sequence[Override]) -> Result:
     """Extra credit may pass the maximum, but no score falls below zero."""
     adjustments = tuple(Adjustment(o.points, o.comment) for o in overrides if o.is_for(result))
     earned = sum(exercise.score for exercise in result.exercises) + result.kept
+    earned += sum(question.score or 0.0 for question in result.questions)
     score = max(0.0, round(earned + sum(each.points for each in adjustments), 2))
     return replace(result, score=score, adjustments=adjustments)
 
 
-def _swallows_a_row(row: list[str], table: Table, roll: "_Roll") -> bool:
+def swallows_a_row(row: list[str], table: Table, roll: "Roll") -> bool:
     """A quote left open is closed by the next one, which makes good CSV of two rows."""
     lines = (line for cell in row for line in cell.split("\n")[1:])
     parts = (line.split(table.separator) for line in lines)
@@ -90,7 +105,7 @@ def _swallows_a_row(row: list[str], table: Table, roll: "_Roll") -> bool:
     )
 
 
-class _Roll:
+class Roll:
     """Finds students by their ``student`` column, else by an id, a name or their group."""
 
     def __init__(self, students: Sequence[Student]) -> None:

@@ -37,7 +37,14 @@ def list_assignments(context: typer.Context, course: CourseOption = None) -> Non
         lines.append(
             f"{assignment.name}: {assignment.manifest.title}, {assignment.points:g} points"
         )
-        lines += [f"  {name:<32}{each.points:>5g}" for name, each in assignment.exercises.items()]
+        for name, each in (*assignment.exercises.items(), *assignment.questions.items()):
+            kinds = {
+                "written": name in assignment.questions,
+                "extra credit": each.extra_credit,
+                "practice": not each.points,
+            }
+            said = ", ".join(kind for kind in kinds if kinds[kind])
+            lines.append(f"  {name:<32}{each.points:>5g}  {said}".rstrip())
         lines.append("")
     print("\n".join(lines).rstrip())
 

@@ -5,6 +5,7 @@ from headwork.course.folders import Assignment, Course, find_course
 from headwork.course.library import Library, load_library
 from headwork.course.manifest import Exercise, Limits, Manifest
 from headwork.course.mistakes import Breach, KnownMistakes, Mistake
+from headwork.course.questions import Question
 from headwork.course.regions import Solution
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "Limits",
     "Manifest",
     "Mistake",
+    "Question",
     "Solution",
     "find_course",
     "load_library",

@@ -12,6 +12,7 @@ from headwork.contents import BROUGHT, Tests, read_contents
 from headwork.course import shipping
 from headwork.course.manifest import Exercise, Manifest, read_manifest
 from headwork.course.mixing import Mix, Part
+from headwork.course.questions import STAFF_QUESTIONS, Question, staff_rubrics
 from headwork.course.regions import Solution
 from headwork.course.shipping import MANIFEST as MANIFEST
 from headwork.course.shipping import NOT_GRADING as NOT_GRADING
@@ -40,7 +41,9 @@ class Assignment:
     @cached_property
     def listed(self) -> Manifest:
         """The manifest, with only the exercises that its file lists."""
-        manifest = read_manifest(self.public / MANIFEST, lambda name: self._source(name).listed)
+        manifest = read_manifest(
+            self.public / MANIFEST, lambda name: self._source(name).listed, self._staff_questions
+        )
         exercises = tuple(
             structs.replace(
                 each,
@@ -97,8 +100,28 @@ class Assignment:
         return {each.name: each for each in self.manifest.exercises if not each.drop}
 
     @property
+    def questions(self) -> dict[str, Question]:
+        return {each.name: each for each in self.listed.questions}
+
+    @property
+    def rubrics(self) -> dict[str, str]:
+        """Those of questions that are not asked too."""
+        asked = {name: question.rubric_text for name, question in self.questions.items()}
+        return staff_rubrics(self._staff_questions) | asked
+
+    @property
+    def _staff_questions(self) -> Path | None:
+        return self.private and self.private / STAFF_QUESTIONS
+
+    @property
     def points(self) -> float:
-        return round(sum(exercise.points for exercise in self.exercises.values()), 2)
+        """The maximum, of which extra credit is no part."""
+        written = sum(each.points for each in self.questions.values() if not each.extra_credit)
+        return round(self.exercise_points + written, 2)
+
+    @property
+    def exercise_points(self) -> float:
+        return round(sum(e.points for e in self.exercises.values() if not e.extra_credit), 2)
 
     @property
     def staff_folder(self) -> Path:

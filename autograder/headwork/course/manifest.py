@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from headwork.course.questions import Points, Question, check_questions, with_staff_questions
 from headwork.errors import UserError, require_format
 from headwork.files import read_text
 
@@ -25,7 +26,7 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
 
 class Exercise(Struct, frozen=True, forbid_unknown_fields=True):
     name: str
-    points: Positive
+    points: Points  # 0 is practice
     minutes: int = 15
     large: bool = False  # the audit asks ten known mistakes of a large exercise, else three
     uses: tuple[str, ...] = ()
@@ -34,6 +35,12 @@ class Exercise(Struct, frozen=True, forbid_unknown_fields=True):
     cpu_seconds: Positive | None = None
     drop: bool = False
     source: str | None = msgspec.field(name="from", default=None)  # the assignment that has it
+    extra_credit: bool = False
+
+    @property
+    def scale(self) -> float:
+        """What its tests share. Practice is graded like the rest, and then counts for nothing."""
+        return self.points or 100.0
 
 
 class Manifest(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -51,15 +58,22 @@ class Manifest(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     slip_credit: Annotated[float, Meta(ge=0, lt=1)] | None = None
     find_slips: bool = True  # whether the faulty line is looked for at all
     slips_in_check: bool = True  # and by a student's own check
+    questions: tuple[Question, ...] = ()
+    closing_questions: bool = False  # whether all those in the staff's file are asked too
 
 
 Find = Callable[[str], Manifest]
 """The manifest of the assignment that a ``from`` names."""
 
 
-def read_manifest(path: Path, find: Find | None = None) -> Manifest:
+def read_manifest(
+    path: Path, find: Find | None = None, staff_questions: Path | None = None
+) -> Manifest:
     try:
         table = tomllib.loads(read_text(path))
+        if isinstance(asked := table.get("questions", []), list):
+            closing = table.get("closing_questions") is True
+            table["questions"] = with_staff_questions(asked, closing, staff_questions, path)
         if find and isinstance(table.get("exercises"), list):
             _inherit(table, find, path)
         manifest = msgspec.convert(table, Manifest)
@@ -78,6 +92,7 @@ def read_manifest(path: Path, find: Find | None = None) -> Manifest:
                 )
     if all(exercise.drop for exercise in manifest.exercises):
         raise UserError(f"{path} has no exercise to grade; add an [[exercises]] table.")
+    check_questions(manifest.questions, names, path)
     return manifest
 
 
@@ -109,7 +124,7 @@ def _inherit(table: dict[str, Any], find: Find, path: Path) -> None:
 
 
 def manifest_text(manifest: Manifest) -> str:
-    """As TOML that stands alone, with no ``from`` to follow."""
+    """As TOML that stands alone, with no ``from`` to follow. Students get it: it has no rubric."""
 
     def lines(record: Struct, *left_out: str) -> str:
         fields = msgspec.structs.asdict(record).items()
@@ -119,6 +134,8 @@ def manifest_text(manifest: Manifest) -> str:
             if value not in (None, ()) and key not in left_out
         )
 
-    tables = [lines(manifest, "exercises", "limits"), f"[limits]\n{lines(manifest.limits)}"]
+    top = lines(manifest, "exercises", "limits", "questions", "closing_questions")
+    tables = [top, f"[limits]\n{lines(manifest.limits)}"]
     tables += [f"[[exercises]]\n{lines(each, 'source')}" for each in manifest.exercises]
+    tables += [f"[[questions]]\n{lines(each, 'rubric')}" for each in manifest.questions]
     return "\n".join(tables)

@@ -1,5 +1,6 @@
 """The one grading path."""
 
+import contextlib
 import copy
 import functools
 import math
@@ -17,7 +18,9 @@ from headwork.errors import UserError
 from headwork.grading.answers import LiveAnswers, answers_for
 from headwork.grading.diagnosis import Diagnostician
 from headwork.grading.finder import Finder
+from headwork.grading.questions import question_results
 from headwork.grading.reference import Reference
+from headwork.grading.scoring import as_counted
 from headwork.grading.submission import Grading
 from headwork.grading.tester import Ask, Tester
 from headwork.intake.programs import Work
@@ -157,7 +160,10 @@ class Grader:
 
     @_in_its_surroundings
     def result(self, work: Work, student: str, grading: Grading | None) -> Result:
-        exercises = grading.exercises() if grading else self._unscored(Status.NOT_STARTED)
+        exercises = self._unscored(Status.NOT_STARTED)
+        if grading:
+            listed = self.assignment.exercises
+            exercises = tuple(as_counted(each, listed[each.name]) for each in grading.exercises())
         return Result(
             assignment=self.assignment.name,
             student=student,
@@ -169,6 +175,7 @@ class Grader:
             file=work.program.file if work.program else None,
             printed=grading.printed if grading else "",
             protections=tuple(sorted(map(str, grading.protections))) if grading else (),
+            questions=question_results(work, self.assignment),
         )
 
     def grade_or_fault(self, work: Work, student: str) -> Result:
@@ -177,12 +184,16 @@ class Grader:
             return self.grade(work, student)
         except Exception as error:
             blank = self.grade(Work(None, (f"The grader failed: {error!r}",)), student)
-            return replace(blank, exercises=self._unscored(Status.GRADER_FAULT))
+            questions = tuple(replace(each, blank=False).unmarked() for each in blank.questions)
+            with contextlib.suppress(Exception):  # reading them may be what failed
+                questions = question_results(work, self.assignment)
+            exercises = self._unscored(Status.GRADER_FAULT)
+            return replace(blank, exercises=exercises, questions=questions)
 
     def _unscored(self, status: Status) -> tuple[ExerciseResult, ...]:
         return tuple(
-            ExerciseResult(name=name, score=0.0, max_score=exercise.points, status=status)
-            for name, exercise in self.assignment.exercises.items()
+            as_counted(ExerciseResult(name=name, score=0.0, max_score=e.points, status=status), e)
+            for name, e in self.assignment.exercises.items()
         )
 
     def runner(

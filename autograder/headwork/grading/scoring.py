@@ -22,12 +22,20 @@ def score(
     sketch = next((finding.sketch for finding in findings if finding.sketch), None)
     return ExerciseResult(
         name=exercise.name,
-        score=exercise.points if status is Status.PASSED else points_of(verdicts),
-        max_score=exercise.points,
+        score=exercise.scale if status is Status.PASSED else points_of(verdicts),
+        max_score=exercise.scale,
         status=status,
         fingerprint=sketch if status in (Status.FAILED, Status.CRASHED) else None,
         tests=verdicts,
     )
+
+
+def as_counted(result: ExerciseResult, exercise: Exercise) -> ExerciseResult:
+    """Practice keeps its verdicts and its feedback, and has no points."""
+    if not exercise.points:
+        tests = tuple(replace(test, score=0.0, max_score=0.0) for test in result.tests)
+        result = replace(result, score=0.0, max_score=0.0, credit=None, tests=tests)
+    return replace(result, extra_credit=exercise.extra_credit)
 
 
 def without_student_data(
@@ -43,7 +51,7 @@ def without_student_data(
 def verdicts_of(
     exercise: Exercise, findings: Sequence[Finding], attempted: Attempted | None = None
 ) -> tuple[Verdict, ...]:
-    per_weight = exercise.points / sum(finding.case.mark.weight for finding in findings)
+    per_weight = exercise.scale / sum(finding.case.mark.weight for finding in findings)
     # A public test's points are shown early, so no hidden test may decide them.
     public = [finding for finding in findings if not finding.case.hidden]
     count = {False: _count(public, attempted), True: _count(findings, attempted)}

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from headwork.errors import UserError
 from headwork.intake.answers import raises_left_in, settled
 from headwork.intake.documents import Document, read_document
+from headwork.intake.pictures import is_picture
+from headwork.intake.prose import is_answers_file, is_document
 from headwork.intake.scratch import with_needs
 from headwork.intake.statements import split
+from headwork.intake.tree import is_work
 from headwork.program import Program
 
 Files = Mapping[PurePosixPath, bytes]
@@ -26,6 +29,7 @@ class Work:
     program: Program | None
     notes: tuple[str, ...] = ()
     code: tuple[tuple[str, str], ...] = ()  # the graded file and its helpers, by name
+    files: Files = field(default_factory=dict, compare=False, repr=False)  # for written answers
 
 
 def program_of(source: str, file: str) -> Program:
@@ -45,6 +49,21 @@ def choose_work(
     A tie goes to a file named after the assignment, then to the copy with the highest number,
     then to a script over a notebook, then to the file nearest the top.
     """
+    code = {path: data for path, data in files.items() if path == main or not _is_prose(path)}
+    return replace(_choose(code, assignment, exercises, main, notes), files=files)
+
+
+def _is_prose(path: PurePosixPath) -> bool:
+    return not is_work(path) and (is_answers_file(path) or is_document(path) or is_picture(path))
+
+
+def _choose(
+    files: Files,
+    assignment: str,
+    exercises: Collection[str],
+    main: PurePosixPath | None,
+    notes: Sequence[str],
+) -> Work:
     documents, unread = _read_all(files)
     found_aside = {}
     for index, document in enumerate(documents):

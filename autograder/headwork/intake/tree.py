@@ -3,6 +3,7 @@
 Nothing is ever unpacked to disk, so no path in an archive can escape. Links are never followed.
 """
 
+import contextlib
 import functools
 import gzip
 import io
@@ -18,12 +19,15 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from headwork.errors import UserError
+from headwork.intake import pictures, prose
 
 MAX_FILE = 100 * 2**20  # one script, notebook or zip inside a submission
 MAX_UNPACKED = 300 * 2**20  # all of these in one submission
 MAX_CODE_FILES = 500  # scripts and notebooks in one submission
 MAX_ENTRIES = 300_000  # in one zip or folder, counting what is ignored
 MAX_TAR = 2 * 2**30  # a tar file has no index, so it is held in memory, unpacked
+MAX_DOCUMENTS = 10  # that may hold written answers, in one submission
+MAX_OFFERED_PICTURES = 1000  # among which theirs are sought
 MAX_DEPTH = 3  # zips inside zips
 EMPTY = "<folder>"  # the last part of an entry that stands for a folder
 
@@ -94,13 +98,16 @@ def unzipped(source: Path | io.BytesIO, name: str, limit: int = MAX_TAR) -> list
 
 
 def code_files(entries: list[Entry]) -> tuple[dict[PurePosixPath, bytes], list[str]]:
-    """One submission's scripts and notebooks, those in zips included, and notes on the rest."""
+    """One submission's scripts and notebooks, those in zips included, and notes on the rest.
+
+    Written answers and their pictures come too.
+    """
     files: dict[PurePosixPath, bytes] = {}
     notes: list[str] = []
-    others: list[str] = []
+    others: list[Entry] = []
     unpacked = count = 0
     for depth in range(MAX_DEPTH + 1):
-        others += [e.path.name for e in entries if not is_work(e.path) and e.path.name != EMPTY]
+        others += [e for e in entries if not is_work(e.path) and e.path.name != EMPTY]
         work = [entry for entry in entries if is_work(entry.path)]
         notes += filter(None, (_refusal(entry, depth) for entry in work))
         work, entries = [entry for entry in work if not _refusal(entry, depth)], []
@@ -119,9 +126,41 @@ def code_files(entries: list[Entry]) -> tuple[dict[PurePosixPath, bytes], list[s
             except (UserError, OSError) as problem:
                 notes.append(str(problem))
     if not files and not notes:
-        found = f"Found only {', '.join(sorted(others)[:5])}" if others else "Found no files"
+        names = sorted(entry.path.name for entry in others)
+        found = f"Found only {', '.join(names[:5])}" if others else "Found no files"
         notes.append(f"{found}; the work must be a .py script or an .ipynb notebook.")
-    return files, notes[:10]
+    return files | _prose_files(others, files), notes[:10]
+
+
+def _prose_files(
+    entries: list[Entry], code: dict[PurePosixPath, bytes]
+) -> dict[PurePosixPath, bytes]:
+    """One that is not read, such as a PDF or a huge picture, is there with no content."""
+    entries = sorted(entries, key=lambda entry: (len(entry.path.parts), entry.path))
+    answers = [e for e in entries if prose.is_answers_file(e.path, code)][:MAX_DOCUMENTS]
+    files = {e.path: b"" for e in [e for e in entries if prose.is_document(e.path)][:MAX_DOCUMENTS]}
+    files |= _read_within(answers, prose.MAX_ANSWERS_FILE, prose.MAX_ANSWERS_FILE)
+    offered = [entry for entry in entries if pictures.is_picture(entry.path)]
+    by_path = {entry.path: entry for entry in offered[:MAX_OFFERED_PICTURES]}
+    showing = list((files | code).items())[: 4 * MAX_DOCUMENTS] if by_path else []
+    shown = dict.fromkeys(
+        pictures.find(target, path, by_path)
+        for path, data in showing
+        if path in files or prose.is_notebook(data)
+        for target in prose.pictures_named(data)
+    )
+    wanted = [by_path[path] for path in shown if path]
+    return files | _read_within(wanted, pictures.MAX_PICTURE, pictures.MAX_IN_ALL)
+
+
+def _read_within(entries: list[Entry], most: int, room: int) -> dict[PurePosixPath, bytes]:
+    files = {entry.path: b"" for entry in entries}
+    for entry in entries:
+        if not entry.link and entry.size <= min(most, room):
+            room -= entry.size
+            with contextlib.suppress(UserError, OSError):
+                files[entry.path] = entry.read() or b"\n"
+    return files
 
 
 def _refusal(entry: Entry, depth: int) -> str | None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from headwork.files import ENGINE, write_atomically
 from headwork.platforms.bundle import IN_OTTER_ZIP, open_bundle
-from headwork.platforms.rows import GRADER_FAULT, rows_of, summary_of
+from headwork.platforms.rows import GRADER_FAULT, rows_of, summary_of, written_rows
 from headwork.platforms.workdir import RESULT, grade_handed_in
 from headwork.result import Result, load_result
 from headwork.sandbox.launcher import kill_tree
@@ -58,6 +58,10 @@ def gradescope_results(result: Result, hidden_visibility: str) -> dict[str, Any]
             "visibility": hidden_visibility if row.hidden else "visible",
         }
         for row in rows_of(result)
+    ]
+    tests += [
+        {"name": name, "output": text, "output_format": "text", "visibility": "visible"}
+        for name, text in written_rows(result).items()
     ]
     return {
         "score": result.score,

@@ -43,9 +43,16 @@ def prairielearn_results(result: Result, show_hidden: bool) -> dict[str, Any]:
         }
         for row in rows
     ]
-    score = result.score / result.max_score
+    score = _share_of(result)
     message = _within(summary_of(result), share)
     return {"gradable": True, "score": score, "message": message, "tests": tests}
+
+
+def _share_of(result: Result) -> float:
+    """Of the automatic points. It must lie from 0 to 1, so extra credit only makes up for losses."""
+    if not result.exercises_max_score:
+        return sum(exercise.passed for exercise in result.exercises) / len(result.exercises)
+    return min(result.score / result.exercises_max_score, 1.0)
 
 
 def _within(text: str, size: int) -> str:

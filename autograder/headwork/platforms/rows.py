@@ -1,7 +1,7 @@
 """A result as the rows that a platform shows: two for each exercise, one public and one hidden."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from headwork.reports.wording import as_text, clues_of, points, regrade_note, slip_text
 from headwork.result import Clue, ExerciseResult, Result, Status, Verdict
@@ -26,7 +26,7 @@ class Row:
 def rows_of(result: Result) -> list[Row]:
     """A public row says nothing that was learnt from a hidden test."""
     openly_wrong = {e.name for e in result.exercises if any(not t.hidden for t in e.failures)}
-    return [row for exercise in result.exercises for row in _rows(exercise, openly_wrong)]
+    return [_as_counted(row, e) for e in result.exercises for row in _rows(e, openly_wrong)]
 
 
 def summary_of(result: Result) -> str:
@@ -34,7 +34,32 @@ def summary_of(result: Result) -> str:
     lines += [f"Graded file: {result.file}."] if result.file else []
     lines += result.notes
     lines.append("Passing the public tests is not a full score: hidden tests count too.")
+    if result.questions:
+        names = ", ".join(each.name for each in result.questions)
+        lines.append(f"The written questions ({names}) are not in this score: the staff mark them.")
+    if unanswered := ", ".join(each.name for each in result.questions if not each.answered):
+        lines.append(f"No answer was found to: {unanswered}.")
     return "\n".join(lines)
+
+
+def written_rows(result: Result) -> dict[str, str]:
+    """Each answer as plain text, by a row's name, for whoever marks it there. It has no points."""
+    return {
+        f"{each.name} (written; left to manual grading)": "\n\n".join(
+            [*each.notes, each.answer or "No answer was found."]
+        )
+        for each in result.questions
+    }
+
+
+def _as_counted(row: Row, exercise: ExerciseResult) -> Row:
+    """A platform adds up the rows' maximums, so those of extra credit have none."""
+    if not exercise.max_score:
+        return replace(row, text=f"For practice, with no points.\n{row.text}")
+    if exercise.extra_credit:
+        text = f"Extra credit, for up to {points(row.max_score)} points.\n{row.text}"
+        return replace(row, max_score=0.0, text=text)
+    return row
 
 
 def _rows(exercise: ExerciseResult, openly_wrong: set[str]) -> Iterator[Row]:

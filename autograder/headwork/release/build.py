@@ -17,6 +17,7 @@ from headwork.release.archive import zipped
 from headwork.release.leaks import leaks_of
 from headwork.release.otter import autograder_zip
 from headwork.release.prairielearn import question_files
+from headwork.release.questions import MARKING_GUIDE, marking_guide
 from headwork.release.student import student_files
 from headwork.release.verify import verify
 
@@ -52,6 +53,14 @@ def build(
     made = question_files(assignment, seed, student, image or DEFAULT_IMAGE, _identity(question))
     write_atomically(folder / "student.zip", student)
     write_atomically(folder / "autograder.zip", autograder)
+    (folder / MARKING_GUIDE).unlink(missing_ok=True)
+    if assignment.questions:
+        write_atomically(folder / MARKING_GUIDE, marking_guide(assignment))
+        say(
+            f"The autograder gives {assignment.exercise_points:g} of {assignment.name}'s "
+            f"{assignment.points:g} points. Gradescope and PrairieLearn leave the written "
+            f"questions to their manual grading; {folder / MARKING_GUIDE} says how."
+        )
     shutil.rmtree(question / "tests", ignore_errors=True)
     for name, data in made.items():
         write_atomically(question / name, data)

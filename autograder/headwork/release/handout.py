@@ -17,6 +17,7 @@ from headwork.errors import UserError
 from headwork.files import read_text
 from headwork.release.docstrings import described
 from headwork.release.mentions import without_mentions
+from headwork.release.questions import handout_section, without_prompts, worth
 from headwork.reports.pages import render
 
 _HEADING = re.compile(r"(?ms)^```.*?^```|^(?P<level>#{2,3}) +(?:`(?P<name>\w+)`)?[^\n]*")
@@ -48,10 +49,12 @@ class Handout:
     after: str
     folder: Path
     brought: dict[str, Path] = field(default_factory=dict)  # other assignments' files, by link
+    questions: str = ""  # the written ones, which the notebook asks in cells of their own
 
     @property
     def markdown(self) -> str:
-        return "".join([self.before, *self.sections.values(), self.after])
+        text = "".join([self.before, *self.sections.values(), self.after])
+        return f"{text.rstrip()}\n\n{self.questions}" if self.questions else text
 
     @property
     def pictures(self) -> list[str]:
@@ -91,7 +94,9 @@ def read_handout(assignment: Assignment) -> Handout:
     # A name that is dropped in one source may be given code from another.
     dropped = everyone - {*assignment.exercises, *assignment.solution.given_definitions}
     example = next(iter(assignment.exercises), "")
-    return handout.edited(lambda text: without_mentions(text, sorted(dropped), example))
+    handout = handout.edited(lambda text: without_mentions(text, sorted(dropped), example))
+    after = without_prompts(handout.after, assignment.questions.values())
+    return replace(handout, after=after, questions=handout_section(assignment))
 
 
 def _mixed(assignment: Assignment) -> Handout:
@@ -147,7 +152,7 @@ def _brought(part: Part) -> Handout:
 
 
 def _heading(exercise: Exercise) -> str:
-    return f"### `{exercise.name}` ({exercise.points:g} points, about {exercise.minutes} minutes)"
+    return f"### `{exercise.name}` ({worth(exercise)}, about {exercise.minutes} minutes)"
 
 
 def _written(assignment: Assignment) -> Handout:

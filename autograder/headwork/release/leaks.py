@@ -1,13 +1,15 @@
-"""Looking for solution text in what students receive."""
+"""Looking for solutions and rubrics in what students receive."""
 
 import contextlib
 import html
 import io
+import itertools
 import json
 import tokenize
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from headwork.course import Assignment, Course
+from headwork.intake.tables import plain
 
 # Shorter lines, such as ``x = self.norm(x)``, turn up in any code by chance.
 TELLING_LINES, TELLING_EXPRESSION, TELLING_REGION = 44, 32, 20
@@ -22,7 +24,23 @@ def leaks_of(release: Mapping[str, bytes], assignment: Assignment, course: Cours
         if region.exercise in each.given
         and (each is assignment or region.exercise not in assignment.exercises)
     ]
-    return leaks(release, [*course.assignments.values(), *assignment.sources], given)
+    everyone = [*course.assignments.values(), *assignment.sources]
+    return itertools.chain(leaks(release, everyone, given), _rubrics_in(release, assignment))
+
+
+def _rubrics_in(release: Mapping[str, bytes], assignment: Assignment) -> Iterator[str]:
+    """Only the letters are compared, since TOML and HTML each spell the signs their own way."""
+    asked = plain("".join(question.prompt for question in assignment.questions.values()))
+    pieces = {
+        piece: name
+        for name, rubric in assignment.rubrics.items()
+        for piece in map(plain, (rubric, *rubric.split("\n")))
+        if len(piece) >= TELLING_LINES and piece not in asked
+    }
+    for file, data in release.items() if pieces else ():
+        text = "" if file.startswith("headwork/") else plain(_text_of(file, data))
+        for name in dict.fromkeys(name for piece, name in pieces.items() if piece in text):
+            yield f"{file} holds part of the rubric of {name}"
 
 
 def leaks(

@@ -12,6 +12,7 @@ from headwork.files import write_atomically
 from headwork.platforms.bundle import FOLDER
 from headwork.release.archive import zipped
 from headwork.release.bundle import bundle_files
+from headwork.release.questions import MARKING_GUIDE, marking_guide
 from headwork.release.requirements import platform_requirements
 
 # Otter fails on an empty tests/ folder. The plugin replaces this test's result.
@@ -70,6 +71,8 @@ def autograder_zip(assignment: Assignment, seed: int, home: str = "/autograder")
             files = {name: made.read(name) for name in sorted(made.namelist())}
     files["run_otter.py"] = _RUN_OTTER.encode()
     files["setup.sh"] = _setup(files["setup.sh"].decode()).encode()
+    if assignment.questions:
+        files[MARKING_GUIDE] = marking_guide(assignment).encode()
     return zipped(files)
 
 

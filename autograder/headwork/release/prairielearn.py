@@ -37,8 +37,8 @@ _QUESTION = """\
   <code>handout.html</code>. Then upload your script, your notebook, or the zip file that
   <code>python -m headwork pack</code> makes.</p>
   <p>Your files may take {megabytes} MB in all. If your notebook is larger, clear its outputs and
-  save it first. Leave out data sets and saved models: only your code is graded.</p>
-  <pl-file-upload optional-file-patterns="*.py,*.ipynb,*.zip"></pl-file-upload>
+  save it first. Leave out data sets and saved models: only your {graded} graded.</p>
+  <pl-file-upload optional-file-patterns="{patterns}"></pl-file-upload>
 </pl-question-panel>
 
 <pl-submission-panel>
@@ -74,9 +74,15 @@ def question_files(
         },
     }
     title = html.escape(assignment.manifest.title)
+    graded, patterns = "code is", "*.py,*.ipynb,*.zip"
+    if assignment.questions:
+        graded = "code and your answers, in the notebook or in <code>answers.md</code>, are"
+        patterns += ",*.md,*.png,*.jpg,*.jpeg,*.gif,*.webp,*.svg"
     texts = {
         "info.json": json.dumps(info, indent=2) + "\n",
-        "question.html": _QUESTION.format(title=title, megabytes=UPLOAD_MB),
+        "question.html": _QUESTION.format(
+            title=title, megabytes=UPLOAD_MB, graded=graded, patterns=patterns
+        ),
         "tests/run.py": _RUN,
         "image/Dockerfile": _DOCKERFILE.format(*sys.version_info),
         "image/requirements.txt": platform_requirements(),

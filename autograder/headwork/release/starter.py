@@ -7,8 +7,10 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from headwork.course import Assignment
+from headwork.intake.prose import AFTER_ANSWERS, ANSWERS, cell_metadata
 from headwork.intake.statements import split
 from headwork.release.handout import read_handout
+from headwork.release.questions import answer_place, answers_file
 
 SET_UP = """\
 # Run this cell first, and again after a restart. On Colab it asks for student.zip.
@@ -39,8 +41,13 @@ HINTS = """\
 
 Each run reveals one more hint for the first exercise that fails. To choose the exercise,
 write `hint("{name}")`."""
-HAND_IN = """\
-### Hand in
+QUESTIONS = """\
+## Written questions
+
+Double-click a question's cell, and write your answer in it. Formulas go between dollar signs. You may
+paste in pictures, and add cells below it for more text or for a plot. A person marks these."""
+HAND_IN = f"""\
+{AFTER_ANSWERS}
 
 Save the notebook. The next cell checks the saved file, and zips it with any modules of your own."""
 LAB = """\
@@ -54,6 +61,7 @@ def starter_files(assignment: Assignment) -> dict[str, str]:
     return {
         f"{assignment.name}.py": assignment.starter,
         f"{assignment.name}.ipynb": notebook_of(assignment, assignment.starter),
+        **({ANSWERS: answers_file(assignment)} if assignment.questions else {}),
     }
 
 
@@ -71,6 +79,10 @@ def notebook_of(assignment: Assignment, source: str) -> str:
     def prose(text: str) -> NotebookNode:
         return new_markdown_cell(handout.embedding_pictures(text))
 
+    def hand_in() -> None:
+        add(prose, HAND_IN)
+        add(new_code_cell, f"pack(){REMINDER}")
+
     add(prose, handout.before)
     add(new_code_cell, SET_UP)
     lines, done = source.split("\n"), 0
@@ -86,11 +98,17 @@ def notebook_of(assignment: Assignment, source: str) -> str:
     add(new_code_cell, f"check(){REMINDER}")
     add(prose, HINTS.format(name=next(iter(assignment.exercises))))
     add(new_code_cell, f"hint(){REMINDER}")
-    add(prose, HAND_IN)
-    add(new_code_cell, f"pack(){REMINDER}")
+    if not assignment.questions:
+        hand_in()
     add(prose, handout.after)
     if (assignment.public / "lab.py").is_file():
         add(prose, LAB)
         add(new_code_cell, f"lab(){REMINDER}")
+    if assignment.questions:  # last, since they may ask about the lab
+        add(prose, QUESTIONS)
+        for question in assignment.questions.values():
+            add(new_markdown_cell, answer_place(question, "###"))
+            cells[-1].metadata.update(cell_metadata(question.name))
+        hand_in()
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     return f"{nbformat.writes(new_notebook(cells=cells, metadata={'kernelspec': kernel}))}\n"

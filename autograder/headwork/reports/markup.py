@@ -87,7 +87,7 @@ def _row(line: Line, count: int, details: str) -> str:
     if line.status is not Status.PASSED:
         start, facts = '<tr class="wrong">', f"{facts}, {line.status}"
     if count > 1:
-        facts, each = f"{facts}, {count} tests", " <small>each</small>"
+        facts, each = f"{facts}, {count} tests", " <small>each</small>" * bool(line.points)
     return f"{start}<td>{_text(line.label)} <small>{facts}</small>{details}<td>{line.points}{each}"
 
 

@@ -47,12 +47,18 @@ class Overview:
     mistakes: list[Group]
     unrecognised: list[Group]
     unexplained: Sequence[Attempt] = ()  # the greatest loss first
+    partial: bool = False  # answers are still to be marked, so the figures are the exercises' alone
 
 
 def overview_of(results: Sequence[Result]) -> Overview:
     graded = [result for result in results if not result.faulty]
-    scores = [result.score for result in graded] or [0.0]
-    bins = Counter(map(_tenth, graded))
+    partial = any(result.pending for result in graded)
+    totals = [
+        (r.exercises_score, r.exercises_max_score) if partial else (r.score, r.max_score)
+        for r in graded
+    ]
+    scores = [score for score, _ in totals] or [0.0]
+    bins = Counter(_tenth(*total) for total in totals)
     rows = []
     for column in zip(*(result.exercises for result in graded), strict=True):
         counts = Counter(exercise.status for exercise in column)
@@ -68,6 +74,7 @@ def overview_of(results: Sequence[Result]) -> Overview:
         known,
         [group for group in unknown if len(group.members) > 1],
         _unexplained(results),
+        partial,
     )
 
 
@@ -88,9 +95,9 @@ def _unexplained(results: Sequence[Result]) -> list[Attempt]:
     return sorted(attempts, key=lambda each: each.exercise.score - each.exercise.max_score)
 
 
-def _tenth(result: Result) -> int:
+def _tenth(score: float, max_score: float) -> int:
     """An adjustment may take a score below zero, or above the maximum."""
-    return min(max(int(BINS * result.score / (result.max_score or 1)), 0), BINS - 1)
+    return min(max(int(BINS * score / (max_score or 1)), 0), BINS - 1)
 
 
 def _groups(results: Sequence[Result]) -> tuple[list[Group], list[Group]]:

@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from headwork.files import replacing
-from headwork.reports import listing, markup, scoresheet, wording
+from headwork.reports import answers, listing, markdown, markup, scoresheet, wording
 
 
 @functools.cache
@@ -31,8 +31,9 @@ def _environment() -> Environment:
         evidence=markup.evidence,
         test_table=markup.test_table,
         folded=markup.folded,
+        markdown=markdown.harmless_html,
     )
-    environment.globals.update(listing=listing, scoresheet=scoresheet, wording=wording)
+    environment.globals.update(answers=answers, listing=listing, scoresheet=scoresheet, wording=wording)
     return environment
 
 

@@ -25,12 +25,13 @@ def lines_of(tests: Sequence[Verdict]) -> list[tuple[Line, int]]:
     turn = {text: n for n, text in enumerate(dict.fromkeys(test.evidence for test in failures))}
     failures.sort(key=lambda test: turn[test.evidence])
     passes = [test for test in tests if test.status is Status.PASSED]
+    scored = any(test.max_score for test in tests)
     lines = Counter(
         Line(
             test.label,
             test.hidden,
             test.status,
-            f"{points(test.score)} / {points(test.max_score)}",
+            f"{points(test.score)} / {points(test.max_score)}" if scored else "",
             test.evidence,
             test.printed,
         )
@@ -44,6 +45,8 @@ def sum_of(exercise: ExerciseResult) -> str:
     tests, credit = exercise.tests, exercise.credit
     passed = len(tests) - len(exercise.failures)
     tally = f"{passed} of {counted(len(tests), 'test')} {'passes' if passed == 1 else 'pass'}"
+    if not exercise.max_score:
+        return f"{tally}. This exercise is for practice, and has no points."
     # Taken from the score, so that the rounded figures still add up.
     earned = round(exercise.score - (credit.points if credit else 0), 2)
     sentence = f"{tally}, for {points(earned)} of {points(exercise.max_score)} points."

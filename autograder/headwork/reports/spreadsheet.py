@@ -29,23 +29,28 @@ def _cell(value: str | float) -> str:
 
 
 def grades_csv(results: Sequence[Result], exercises: Sequence[str]) -> str:
-    """Where the grader failed the score is left blank, since it is not a zero.
+    """Where the grader failed or an answer is unmarked the score is blank, since it is no zero.
 
     A cell that is one name has its own direction, and stays fit to be looked up.
     """
-    header = ["student", "score", "max_score", *exercises]
+    questions = list(dict.fromkeys(each.name for result in results for each in result.questions))
+    header = ["student", "score", "max_score", *exercises, *questions]
     rows: list[Sequence[str | float]] = [
         [*header, "adjustment", "name", "id", "late", "file", "notes"]
     ]
     for result in results:
         faults = ["The grader failed; this student has no score yet."] if result.faulty else []
+        marks = {q.name: "pending" if q.score is None else q.score for q in result.questions}
+        if waiting := ", ".join(name for name in marks if marks[name] == "pending"):
+            faults.append(f"No score yet; still to be marked: {waiting}.")
         comments = [each.comment for each in result.adjustments if each.comment]
         rows.append(
             [
                 without_controls(result.student),
-                "" if result.faulty else result.score,
+                "" if result.faulty or result.pending else result.score,
                 result.max_score,
                 *("" if result.faulty else result.exercise(name).score for name in exercises),
+                *(marks.get(name, "") for name in questions),
                 sum(adjustment.points for adjustment in result.adjustments),
                 without_controls(result.name),
                 without_controls(result.student_id),

@@ -1,9 +1,11 @@
 """A student's own check, for a terminal or a notebook."""
 
 import re
+from collections.abc import Sequence
 
 from rich.text import Text
 
+from headwork.intake.prose import ANSWERS
 from headwork.reports.wording import (
     clues_of,
     complaints,
@@ -14,7 +16,7 @@ from headwork.reports.wording import (
     visible,
 )
 from headwork.reports.wrapping import side_by_side, wrapped, wrapped_evidence
-from headwork.result import ExerciseResult, Result, Status
+from headwork.result import ExerciseResult, QuestionResult, Result, Status
 
 WIDTH = 92
 MAX_PRINTED_LINES = 20
@@ -45,6 +47,7 @@ def check_report(
     for exercise in result.exercises:
         if exercise not in quiet:
             text.append(_exercise(exercise, width, command, soft_wrap))
+    text.append(_questions(result.questions, width))
     if command:
         text.append("\n").append(_next_step(result, command, width))
         text.rstrip()
@@ -90,6 +93,20 @@ def _exercise(exercise: ExerciseResult, width: int, command: str | None, soft_wr
     return text
 
 
+def _questions(questions: Sequence[QuestionResult], width: int) -> Text:
+    """Only whether each is answered: a person says how well."""
+    if not questions:
+        return Text()
+    tally = f"{sum(each.answered for each in questions)} of {len(questions)} answered"
+    text = Text("\n").append(_spread(_bold("written questions"), tally, "", width))
+    for each in questions:
+        mark = _mark("✓", GOOD) if each.answered else _mark("·", QUIET)
+        text.append(wrapped(each.name + "   not answered" * (not each.answered), mark, width))
+        for note in each.notes:
+            text.append(wrapped(note, _BODY, width))
+    return text
+
+
 def _failure(exercise: ExerciseResult, width: int, soft_wrap: bool) -> Text:
     status = "" if exercise.status is Status.FAILED else f"   {exercise.status}"
     score = f"{points(exercise.score)} of {points(exercise.max_score)}"
@@ -108,7 +125,9 @@ def _next_step(result: Result, command: str, width: int) -> Text:
         caveat = (
             "Only the public tests ran: hidden tests will try more inputs against the docstrings."
         )
-        return wrapped(caveat, "", width).append(wrapped(f"Next: {command} pack", "", width))
+        unanswered = next((each.name for each in result.questions if not each.answered), None)
+        step = f"answer {unanswered} in {ANSWERS} or in the notebook." if unanswered else f"{command} pack"
+        return wrapped(caveat, "", width).append(wrapped(f"Next: {step}", "", width))
     first = next((each for each in todo if not each.waits_for), todo[0])
     place = re.sub(r"\.py, line ", ".py:", first.place or first.name)
     steps = Text(f"Next: {visible(place)}."), Text(f"Stuck? {command} hint {first.name}")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from headwork.result import Clue, Excerpt, ExerciseResult, Slip, Status, Verdict
+from headwork.result import Clue, Excerpt, ExerciseResult, QuestionResult, Slip, Status, Verdict
 
 COMMAND = "python -m headwork"
 # What would steer a terminal, or turn the text around it backwards.
@@ -26,6 +26,13 @@ class Complaint:
 
 def points(number: float) -> str:
     return f"{round(number, 2) or 0:g}"
+
+
+def score_of(graded: ExerciseResult | QuestionResult) -> str:
+    if not graded.max_score:
+        return "practice"
+    score = "?" if graded.score is None else points(graded.score)
+    return f"{score} / {points(graded.max_score)}{' extra' * graded.extra_credit}"
 
 
 def counted(number: int, noun: str) -> str:

@@ -10,6 +10,7 @@ from headwork.course import Assignment
 from headwork.errors import UserError
 from headwork.grading.answers import PUBLIC_SEED
 from headwork.grading.grader import Grader
+from headwork.grading.questions import answers_in
 from headwork.intake.programs import Work
 from headwork.result import Result
 from headwork.sandbox.launcher import Launcher
@@ -46,7 +47,8 @@ class Checked:
         if not self._exercises:
             return result
         shown = {*self._exercises, *(name for e in result.exercises for name in e.waits_for)}
-        return replace(result, exercises=tuple(e for e in result.exercises if e.name in shown))
+        exercises = tuple(e for e in result.exercises if e.name in shown)
+        return replace(result, exercises=exercises, questions=())
 
 
 class Checker:
@@ -74,7 +76,7 @@ class Checker:
 
         With ``slips``, a verdict comes again once a line is found. A save ends the search.
         """
-        last: Work | str | None = None
+        last: object = None
         stamps = None
 
         def saved_again() -> bool:
@@ -88,7 +90,7 @@ class Checker:
                 if last != (last := str(problem)):
                     yield problem
                 continue
-            if last != (last := work):
+            if last != (last := (work, answers_in(work, workspace.assignment))):
                 checked = self.begin(work, workspace.exercises)
                 yield checked.result
                 found = checked.with_slips(saved_again) if slips else checked.result

@@ -7,18 +7,25 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec import structs
 from rich.text import Text
 
 from headwork.course import Assignment, Course, find_course
 from headwork.errors import UserError
+from headwork.grading.questions import question_results
 from headwork.reports.terminal import check_report, slips_report
 from headwork.student import kernel
 from headwork.student.display import WIDTH, show
 from headwork.student.hints import ALL_PASS, first_failing, hint_text
 from headwork.student.pack import pack as write_zip
 from headwork.student.pack import upload_advice
-from headwork.student.session import Outcome, Session
+from headwork.student.session import Outcome, Session, Sources
 from headwork.student.workspace import Workspace, suggestion
+
+_ANSWERS_UNSEEN = (
+    "Answers in this notebook's text cells cannot be seen from here, and pack() leaves them out. "
+    "If you wrote them there, download the notebook (File, Download, .ipynb) and hand that in."
+)
 
 
 def check(exercise: str | None = None) -> None:
@@ -28,6 +35,7 @@ def check(exercise: str | None = None) -> None:
         names = [exercise] if exercise else []
         sources = session.sources(namespace)
         outcome = session.check(sources, names, namespace)
+        outcome = outcome if exercise else _with_answers(outcome, sources, session.assignment)
         show(_report(outcome).append(_next_step(outcome, exercise)))
         found = session.slips(outcome, sources, names)
         if found and (text := slips_report(found, WIDTH)):
@@ -52,10 +60,12 @@ def pack() -> None:
         if work.program is None:
             raise UserError(work.notes[0] if sources.saved else "Run the cells first, then pack.")
         outcome = session.check(sources, [], namespace, final=True)
+        differs = sources.saved and outcome.warnings
+        outcome = _with_answers(outcome, sources, session.assignment)
         workspace = Workspace(session.assignment, sources.path or session.folder)
         target, names = write_zip(workspace, work, {} if sources.saved else sources.ran_file)
         text = _report(outcome).append("\n")
-        if sources.saved and outcome.warnings:
+        if differs:
             text.append("The zip holds the saved file. Settle the above, and pack again.\n", "bold")
         show(text.append(upload_advice(outcome.result, target, names)))
 
@@ -78,6 +88,18 @@ def in_notebook(exercise: str | None = None) -> Iterator[tuple[Session, dict[str
             yield session, namespace
         except UserError as problem:
             show(Text(str(problem)))
+
+
+def _with_answers(outcome: Outcome, sources: Sources, assignment: Assignment) -> Outcome:
+    """A kernel never sees a Markdown cell, so the answers are those of the saved file."""
+    questions = question_results(sources.saved or sources.ran, assignment)
+    warnings = outcome.warnings
+    if not sources.saved and not all(each.answered for each in questions):
+        warnings += (_ANSWERS_UNSEEN,)
+        questions = tuple(structs.replace(each, notes=()) for each in questions)
+    return Outcome(
+        structs.replace(outcome.result, questions=questions), outcome.work, warnings, outcome.checked
+    )
 
 
 def _require(exercise: str | None, assignment: Assignment) -> None:
@@ -104,4 +126,6 @@ def _next_step(outcome: Outcome, asked: str | None) -> str:
     if failing and not outcome.result.exercise(failing).waits_for:
         return f'\nStuck? hint("{failing}")\nOnly the public tests ran; your grade includes more.'
     done = "" if asked or failing or outcome.warnings else "\nNext: pack()"
+    if done and (waiting := [q.name for q in outcome.result.questions if not q.answered]):
+        done = f"\nNext: answer {waiting[0]} in its cell below, and save."
     return f"\nOnly the public tests ran: hidden tests will try more inputs.{done}"

@@ -1,14 +1,16 @@
-"""``headwork pack``: the work and the modules it imports, as one file to hand in."""
+"""``headwork pack``: the work, its modules and the written answers, as one file to hand in."""
 
 import contextlib
 import time
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from headwork.errors import UserError
 from headwork.files import replacing, write_atomically
+from headwork.grading.questions import answers_in
 from headwork.intake.programs import Work
+from headwork.intake.prose import ANSWERS, is_answers_file
 from headwork.intake.tree import is_archive
 from headwork.result import Result
 from headwork.student.workspace import Workspace
@@ -27,6 +29,8 @@ def pack(
     for name, _ in work.code:
         if name not in files and (workspace.folder / name).is_file():
             files[name] = (workspace.folder / name).read_bytes()
+    for path in _written(workspace, work, whole=not unsaved):
+        files.setdefault(str(path), work.files[path])
     with (
         replacing(target) as partial,
         zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as zipped,
@@ -36,9 +40,20 @@ def pack(
     return target, list(files)
 
 
+def _written(workspace: Workspace, work: Work, whole: bool) -> list[PurePosixPath]:
+    """The answers and their pictures. An empty answers file says that none was written, so it
+    goes along only if the zip is the ``whole`` of the work.
+    """
+    answers = answers_in(work, workspace.assignment).values()
+    empty = [path for path in work.files if is_answers_file(path)] if answers and whole else []
+    return [*(path for answer in answers for path in answer.files), *empty]
+
+
 def upload_advice(result: Result, target: Path, names: Sequence[str]) -> str:
     unfinished = ", ".join(each.name for each in result.exercises if not each.passed)
     caveat = f"Not passing yet: {unfinished}. You can still hand this in.\n" if unfinished else ""
+    if unanswered := ", ".join(each.name for each in result.questions if not each.answered):
+        caveat += f"Not answered yet: {unanswered}. Write in {ANSWERS}, or in the notebook.\n"
     if (size := target.stat().st_size) > LARGE_UPLOAD:
         caveat += (
             f"It takes {size / 2**20:.1f} MB, and PrairieLearn accepts {LARGE_UPLOAD >> 20} at "

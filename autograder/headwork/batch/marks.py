@@ -1,0 +1,261 @@
+"""``--marks``: what people gave for the written answers, as the output folder remembers it."""
+
+import hashlib
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from headwork.batch.marksheet import SHEET, Row, comment_digest, read_sheet, version_of
+from headwork.batch.overrides import is_same_student
+from headwork.course import Assignment
+from headwork.errors import UserError, require_format
+from headwork.files import write_atomically
+from headwork.intake.submission import Student, Submission
+from headwork.reports.wording import counted, points
+from headwork.result import QuestionResult, Result
+
+FORMAT = 1
+STORE = "marks.json"
+MOST_LISTED = 20
+
+
+class Mark(Struct, kw_only=True, omit_defaults=True):
+    """For one version of one student's answer. Those for other versions are kept beside it."""
+
+    student: str
+    student_id: str = ""
+    name: str = ""
+    question: str
+    version: str
+    points: float | None = None
+    out_of: float | None = None
+    comment: str = ""
+    source: str = ""  # the file that gave the points
+    said: dict[str, str] = {}  # by each file when it was last read: passing it again is no news
+
+
+class _Stamp(Struct):
+    format: int
+
+
+class _Stored(Struct):
+    format: int
+    marks: list[Mark]
+    sheet: str = ""  # the digest of the last to-mark.csv that was written
+
+
+class Marks:
+    """Marks are never removed, and are saved before the sheet that they came from is rewritten."""
+
+    def __init__(self, root: Path) -> None:
+        self._root, self.sheet = root, root / SHEET
+        stored = _load(root / STORE)
+        self._written, self._all = stored.sheet, list[Mark]()
+        self._index: dict[tuple[str, str], list[Mark]] = defaultdict(list)
+        for mark in stored.marks:
+            self._add(mark)
+        self._last_read: bytes | None = None
+
+    def take_in(
+        self,
+        files: Sequence[Path],
+        assignment: Assignment,
+        submissions: Sequence[Submission],
+        load: Callable[[str], Result] | None = None,
+    ) -> list[str]:
+        """Read these files, and the folder's own sheet. Returns what the staff should be told.
+
+        ``load`` gives a student's result. Without it the files are only checked, in memory.
+        """
+        if files and not assignment.questions:
+            raise UserError(
+                f"{assignment.name} has no written questions, so {files[0]} cannot be used; "
+                f"add [[questions]] to its manifest, or give the points with --overrides."
+            )
+        own = [self.sheet] if self.sheet.is_file() and assignment.questions else []
+        self._last_read = self.sheet.read_bytes() if own else None
+        paths = {path.resolve(): path for path in (*files, *own)}.values()
+        rows: dict[Student, list[Row]] = defaultdict(list)
+        for path in paths:
+            for row in read_sheet(path, assignment.questions, submissions):
+                for student in row.students:
+                    rows[student].append(row)
+        present = {student for each in submissions for student in each.students}
+        changes: list[str] = []
+        for student, theirs in rows.items():
+            questions = load(student.key).questions if load and student in present else ()
+            changes += self._merge(student, theirs, {q.name: version_of(q) for q in questions})
+        absent = [s.key for s in rows if s not in present and any(r.sets_points for r in rows[s])]
+        return _told(changes, absent)
+
+    def save(self) -> None:
+        if self._all or self._written:
+            stored = msgspec.json.encode(_Stored(FORMAT, self._all, self._written))
+            write_atomically(self._root / STORE, msgspec.json.format(stored, indent=1))
+
+    def applied(self, result: Result) -> Result:
+        """With each question's mark. The total is left to ``adjusted``."""
+        student = Student(result.student, result.name, result.student_id)
+        questions = (_marked(each, self._of(student, each.name)) for each in result.questions)
+        return replace(result, questions=tuple(questions))
+
+    def write_sheet(self, text: str) -> str | None:
+        """Returns the reason if the old sheet had to stay. One that was edited is set aside."""
+        new, old = text.encode(errors="replace"), None
+        if self.sheet.is_file() and (old := self.sheet.read_bytes()) == new:
+            return None
+        if old not in (None, self._last_read):
+            return f"{self.sheet} was saved during this run; run this again to take its marks in."
+        if old is not None and _digest(old) != self._written:
+            write_atomically(self._root / "set-aside" / f"to-mark-{_digest(old)}.csv", old)
+        try:
+            write_atomically(self.sheet, new)
+        except PermissionError:
+            return f"{self.sheet} is open in another program; close it, and run this again."
+        self._written = _digest(new)
+        self.save()
+        return None
+
+    def _add(self, mark: Mark) -> Mark:
+        self._all.append(mark)
+        for who in {mark.student, mark.student_id} - {""}:
+            self._index[who, mark.question].append(mark)
+        return mark
+
+    def _of(self, student: Student, question: str) -> list[Mark]:
+        near = (m for who in (student.key, student.id) for m in self._index.get((who, question), ()))
+        unique = {id(mark): mark for mark in near}.values()
+        return [m for m in unique if is_same_student(m.student, m.student_id, m.name, student)]
+
+    def _merge(self, student: Student, rows: list[Row], current: Mapping[str, str]) -> list[str]:
+        """A row with no key is about the answer as it is now, unless its file said so before."""
+        by_answer: dict[tuple[str, str], list[Row]] = defaultdict(list)
+        for row in rows:
+            earlier = (m for m in self._of(student, row.question) if self._is_old(row, m, True))
+            version = next((m.version for m in earlier), current.get(row.question, ""))
+            by_answer[row.question, row.key.version if row.key else version].append(row)
+        changes = []
+        for (question, version), alike in by_answer.items():
+            mark = next((m for m in self._of(student, question) if m.version == version), None)
+            who = {"student": student.key, "student_id": student.id, "name": student.name}
+            mark = mark or self._add(Mark(**who, question=question, version=version, said={}))
+            before = mark.points
+            self._settle_points(mark, alike)
+            self._settle_comment(mark, alike)
+            for row in (row for row in alike if row.sets_points or row.sets_comment):
+                mark.said |= {} if self._is_own(row) else {self._source(row): _saying(row)}
+            if before is not None and mark.points != before:
+                changes.append(f"{student.key}, {question}: from {_words(before)} to {_words(mark.points)}")
+        return changes
+
+    def _settle_points(self, mark: Mark, rows: list[Row]) -> None:
+        typed = [row for row in rows if row.sets_points]
+        news = [row for row in typed if not self._is_old(row, mark, True)]
+        if not typed and not mark.source:  # the marks of another folder, or of a lost store
+            news = [row for row in rows if row.points is not None]
+        # Whoever saw a mark and typed another over it has corrected it.
+        corrected = {row.key.points for row in news if row.key and row.sets_points} - {None}
+        standing = [r for r in typed if r not in news and r.points == mark.points not in corrected]
+        for one, other in itertools.combinations([*standing, *news], 2):
+            if one.points != other.points:
+                raise UserError(
+                    f"{one.place} gives {mark.student} {_words(one.points)} for {mark.question}, "
+                    f"and {other.place} gives {_words(other.points)}; make them agree, "
+                    f"or empty one of the two."
+                )
+        if not news or (mark.source and news[0].points == mark.points):
+            return
+        if mark.points is not None and not any(self._knew(row, mark) for row in news):
+            raise UserError(
+                f"{news[0].place} gives {mark.student} {_words(news[0].points)} for "
+                f"{mark.question}, but {mark.source} gave {_words(mark.points)}; empty that cell, "
+                f"and if the mark is to change, type the new one into {self.sheet}."
+            )
+        mark.points, mark.out_of, mark.source = news[0].points, news[0].out_of, self._source(news[0])
+
+    def _settle_comment(self, mark: Mark, rows: list[Row]) -> None:
+        """Two markers' comments both stand. One that was seen and edited is replaced."""
+        news = [row for row in rows if row.sets_comment and not self._is_old(row, mark, False)]
+        if not news:
+            mark.comment = mark.comment or next(
+                (row.comment for row in rows if not mark.said and row.comment), ""
+            )
+            return
+        seen = comment_digest(mark.comment)
+        edited = any(
+            row.key is None or row.key.comment == seen or self._source(row) in mark.said
+            for row in news
+        )
+        texts = [] if edited else [mark.comment]
+        for row in news:
+            texts += [row.comment] * all(row.comment not in text for text in texts)
+        mark.comment = "\n".join(filter(None, texts))
+
+    def _knew(self, row: Row, mark: Mark) -> bool:
+        """Whether the row's writer may have seen the mark that it would replace."""
+        return not row.key or row.key.points == mark.points or self._source(row) == mark.source
+
+    def _is_old(self, row: Row, mark: Mark, of_points: bool) -> bool:
+        part = 0 if of_points else 1
+        said = mark.said.get(self._source(row))
+        return said is not None and said.split()[part] == _saying(row).split()[part]
+
+    def _is_own(self, row: Row) -> bool:
+        return row.path.resolve() == self.sheet.resolve()
+
+    def _source(self, row: Row) -> str:
+        return SHEET if self._is_own(row) else str(row.path.resolve())
+
+
+def _marked(question: QuestionResult, marks: Iterable[Mark]) -> QuestionResult:
+    question, version = question.unmarked(), version_of(question)
+    by_version = {mark.version: mark for mark in marks}
+    if mark := by_version.pop(version, None):
+        question = replace(question, comment=mark.comment)
+        if mark.points is not None:
+            return replace(question, score=mark.points, marked=True)
+    if not (old := next((m for m in reversed(by_version.values()) if m.points is not None), None)):
+        return question
+    rescaled = old.out_of not in (None, question.max_score)
+    cause = f"The question had {_words(old.out_of)} points" if rescaled else "The answer was another"
+    outdated = f"{cause} when it was given {_words(old.points)}, so it is to be marked again."
+    # An answer that has gone since it was marked is more likely lost than withdrawn.
+    return replace(question, score=None if question.max_score else 0.0, outdated=outdated)
+
+
+def _saying(row: Row) -> str:
+    return f"{row.key and row.key.points}>{row.points} {comment_digest(row.comment)}"
+
+
+def _words(mark: float | None) -> str:
+    return "no mark" if mark is None else points(mark)
+
+
+def _told(changes: list[str], absent: list[str]) -> list[str]:
+    lines = [f"{counted(len(changes), 'written mark')} changed:"] if changes else []
+    lines += [f"  {change}" for change in changes[:MOST_LISTED]]
+    lines += [f"  and {len(changes) - MOST_LISTED} more"] * (len(changes) > MOST_LISTED)
+    if absent:
+        lines.append(f"These are not in this class, and their marks are kept: {'; '.join(absent)}.")
+    return lines
+
+
+def _load(path: Path) -> _Stored:
+    if not path.is_file():
+        return _Stored(FORMAT, [])
+    try:
+        require_format(path, msgspec.json.decode(path.read_bytes(), type=_Stamp).format, FORMAT)
+        return msgspec.json.decode(path.read_bytes(), type=_Stored)
+    except msgspec.DecodeError as error:
+        raise UserError(
+            f"{path} is damaged ({error}); delete it, and it is rebuilt from {SHEET}."
+        ) from error
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:12]

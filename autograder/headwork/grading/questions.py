@@ -1,0 +1,31 @@
+"""Written questions in a result. A person marks them, so all that is decided here is who need not."""
+
+from headwork.course import Assignment
+from headwork.intake.programs import Work
+from headwork.intake.written import Answer, read_answers
+from headwork.result import QuestionResult
+
+
+def answers_in(work: Work, assignment: Assignment) -> dict[str, Answer]:
+    prompts = {name: question.prompt for name, question in assignment.questions.items()}
+    return read_answers(work.files, prompts)
+
+
+def question_results(work: Work, assignment: Assignment) -> tuple[QuestionResult, ...]:
+    results = []
+    for name, answer in answers_in(work, assignment).items():
+        question = assignment.questions[name]
+        result = QuestionResult(
+            name=name,
+            max_score=question.points,
+            extra_credit=question.extra_credit,
+            prompt=question.prompt,
+            answer=answer.text,
+            pictures=answer.pictures,
+            answered=answer.found,
+            blank=answer.blank,
+            notes=answer.notes,
+            digest=answer.digest,
+        )
+        results.append(result.unmarked())
+    return tuple(results)
