@@ -120,7 +120,12 @@ def _split(assignment: Assignment) -> tuple[list[Path], dict[str, Path]]:
     for each in (assignment, *assignment.sources):
         own = [*(each.public / name for name in TESTS), each.staff_folder / "test_hidden.py"]
         tests += [path for path in own if path.is_file()]
-        covered = {*own, each.solution_path, each.public / MANIFEST, each.staff_folder / STAFF_QUESTIONS}
+        covered = {
+            *own,
+            each.solution_path,
+            each.public / MANIFEST,
+            each.staff_folder / STAFF_QUESTIONS,
+        }
         covered |= {each.staff_folder / "mistakes.py", *each.staff_folder.glob("mistakes/*")}
         others = {place: path for place, path in others.items() if path not in covered}
     return tests, others

@@ -128,7 +128,9 @@ class Marks:
         return mark
 
     def _of(self, student: Student, question: str) -> list[Mark]:
-        near = (m for who in (student.key, student.id) for m in self._index.get((who, question), ()))
+        near = (
+            m for who in (student.key, student.id) for m in self._index.get((who, question), ())
+        )
         unique = {id(mark): mark for mark in near}.values()
         return [m for m in unique if is_same_student(m.student, m.student_id, m.name, student)]
 
@@ -150,7 +152,9 @@ class Marks:
             for row in (row for row in alike if row.sets_points or row.sets_comment):
                 mark.said |= {} if self._is_own(row) else {self._source(row): _saying(row)}
             if before is not None and mark.points != before:
-                changes.append(f"{student.key}, {question}: from {_words(before)} to {_words(mark.points)}")
+                changes.append(
+                    f"{student.key}, {question}: from {_words(before)} to {_words(mark.points)}"
+                )
         return changes
 
     def _settle_points(self, mark: Mark, rows: list[Row]) -> None:
@@ -160,7 +164,8 @@ class Marks:
             news = [row for row in rows if row.points is not None]
         # Whoever saw a mark and typed another over it has corrected it.
         corrected = {row.key.points for row in news if row.key and row.sets_points} - {None}
-        standing = [r for r in typed if r not in news and r.points == mark.points not in corrected]
+        standing = [row for row in typed if row not in news and row.points == mark.points]
+        standing = [] if mark.points in corrected else standing
         for one, other in itertools.combinations([*standing, *news], 2):
             if one.points != other.points:
                 raise UserError(
@@ -173,10 +178,14 @@ class Marks:
         if mark.points is not None and not any(self._knew(row, mark) for row in news):
             raise UserError(
                 f"{news[0].place} gives {mark.student} {_words(news[0].points)} for "
-                f"{mark.question}, but {mark.source} gave {_words(mark.points)}; empty that cell, "
-                f"and if the mark is to change, type the new one into {self.sheet}."
+                f"{mark.question}, but {mark.source} gave {_words(mark.points)}; empty that cell "
+                f"and run this again, and to change the mark, then type over it in {self.sheet}."
             )
-        mark.points, mark.out_of, mark.source = news[0].points, news[0].out_of, self._source(news[0])
+        mark.points, mark.out_of, mark.source = (
+            news[0].points,
+            news[0].out_of,
+            self._source(news[0]),
+        )
 
     def _settle_comment(self, mark: Mark, rows: list[Row]) -> None:
         """Two markers' comments both stand. One that was seen and edited is replaced."""
@@ -222,7 +231,9 @@ def _marked(question: QuestionResult, marks: Iterable[Mark]) -> QuestionResult:
     if not (old := next((m for m in reversed(by_version.values()) if m.points is not None), None)):
         return question
     rescaled = old.out_of not in (None, question.max_score)
-    cause = f"The question had {_words(old.out_of)} points" if rescaled else "The answer was another"
+    cause = (
+        f"The question had {_words(old.out_of)} points" if rescaled else "The answer was another"
+    )
     outdated = f"{cause} when it was given {_words(old.points)}, so it is to be marked again."
     # An answer that has gone since it was marked is more likely lost than withdrawn.
     return replace(question, score=None if question.max_score else 0.0, outdated=outdated)

@@ -66,7 +66,7 @@ class Row:
     def sets_points(self) -> bool:
         """Whether a person typed them. An empty cell never takes a mark away."""
         if self.points is None:
-            return self.withdrawn and (self.key is None or self.key.points is not None)
+            return self.withdrawn and self.key is not None and self.key.points is not None
         return self.key is None or self.points != self.key.points
 
     @property
@@ -88,16 +88,16 @@ def comment_digest(comment: str) -> str:
 def sheet_text(piles: Sequence[Pile], results: Sequence[Result]) -> str:
     header = ["student", "question", "points", "comment", "max_points", "status", "answer"]
     rows: list[Sequence[str | float]] = [[*header, "name", "id", "with", "key"]]
-    for pile, given in ((pile, given) for pile in piles for given in pile.given):
+    for given in (given for pile in piles for given in pile.given):
         first, *others = (results[place] for place in given.members)
         answer = given.answer
         mark = answer.score if answer.marked else None
-        who = _who(first.student, answer.name)
+        who = _who(first.student, first.student_id, answer.name)
         excerpt = " ".join(visible(answer.answer).split())
         rows.append(
             [
                 without_controls(first.student),
-                pile.question.name,
+                answer.name,
                 "" if mark is None else mark,
                 answer.comment,
                 answer.max_score,
@@ -133,7 +133,7 @@ class _Reader:
         self._table, self._questions = table, questions
         self._teams = {s: each.students for each in submissions for s in each.students}
         self._roll, self._who = Roll(list(self._teams)), who_columns(table)
-        self._by_key = {_who(s.key, name): s for s in self._teams for name in questions}
+        self._by_key = {_who(s.key, s.id, name): s for s in self._teams for name in questions}
 
     def rows(self) -> Iterator[Row]:
         table = self._table
@@ -184,27 +184,23 @@ class _Reader:
         """All who handed the answer in, and the key unless it was copied from another row."""
         said = {head: text for head, n in self._who.items() if (text := _as_typed(cells[n]))}
         keyed = self._by_key.get(key.who) if key else None
+        written = Student(*(said.get(head, "") for head in ("student", "name", "id")))
+        as_written = key and key.who == _who(written.key, written.id, question)
         try:
             named = self._roll.find(said, place)
         except UserError:
             if keyed:  # a spreadsheet has garbled the name
                 return self._teams[keyed], key
-            if key and key.who == _who(said.get("student", ""), question):  # not in this download
-                return (Student(said["student"], said.get("name", ""), said.get("id", "")),), key
+            if as_written:  # but not in this download
+                return (written,), key
             raise
         team = tuple(dict.fromkeys(member for each in named for member in self._teams[each]))
-        ours = key and (keyed in team or keyed is None)
-        fits = key and any(key.who == _who(k, question) for k in {*said.values(), *_keys(team)})
-        return team, key if ours and fits else None
+        return team, key if keyed in team or as_written else None
 
     def _out_of(self, cells: list[str], asked: Question | None, key: Key | None) -> float | None:
         column = self._table.column("max_points")
         then = number_in(cells[column]) if key and column is not None else None
         return then if then is not None else asked.points if asked else None
-
-
-def _keys(team: Sequence[Student]) -> list[str]:
-    return [student.key for student in team]
 
 
 def _points(cell: str, out_of: float | None, question: str, place: str) -> float | None:
@@ -236,8 +232,8 @@ def _as_typed(cell: str) -> str:
     return re.sub(r"(^|[;\t\n])'(?=[\s\"]*[=+@-])", r"\1", cell.strip())
 
 
-def _who(student: str, question: str) -> str:
-    return _digest(without_controls(student).strip(), question)[:8]
+def _who(student: str, student_id: str, question: str) -> str:
+    return _digest(without_controls(student).strip(), student_id, question)[:8]
 
 
 def _digest(*parts: object) -> str:

@@ -1,4 +1,4 @@
-"""Written questions in a result. A person marks them, so all that is decided here is who need not."""
+"""Written questions in a result. A person marks them, unless there is nothing to mark."""
 
 from headwork.course import Assignment
 from headwork.intake.programs import Work

@@ -18,7 +18,8 @@ ENDING = re.compile(r"(?i)\.(png|jpe?g|gif|webp|svg)\b")
 _LINK = re.compile(
     r"!\[(?P<words>[^\[\]\n]{0,300})\]\((?P<inline>(?:[^()\n]|\([^()\n]{0,40}\))++)\)"
     r"""|<(?i:img)\b[^<>]{0,300}?\b(?i:src) ?= ?(?P<tag>"[^"<>]*+"|'[^'<>]*+'|[^\s<>]++)[^<>]*+>"""
-    r"|(?m:^(?P<label>\[[^\[\]\n]{1,100}\]: ) *(?P<defined>\S{1,300}\.(?i:png|jpe?g|gif|webp|svg))$)"
+    r"|(?m:^(?P<label>\[[^\[\]\n]{1,100}\]: ) *"
+    r"(?P<defined>\S{1,300}\.(?i:png|jpe?g|gif|webp|svg))$)"
 )
 _TITLE = re.compile(r"""\s["'][^"']{0,300}["']$""")
 _REMOTE = re.compile(r"(?i)https?://|//")
@@ -82,7 +83,9 @@ class Album:
                     self.notes.append(f"{name} is not shown, since {problem}.")
                 return "[a picture]" if target.startswith("data:") else link[0]
             address = f"{SCHEME}{len(self.pictures) - 1}"
-            return link["label"] + address if link["label"] else f"![{link['words'] or ''}]({address})"
+            return (
+                link["label"] + address if link["label"] else f"![{link['words'] or ''}]({address})"
+            )
 
         return _LINK.sub(moved, markdown)
 

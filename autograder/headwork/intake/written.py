@@ -1,7 +1,7 @@
 """Finding a student's answer to each written question.
 
 An answer is what stands under the question's heading, in ``answers.md`` or in a notebook. It is
-called blank only when that place was found empty, and nothing else that was handed in could hold it.
+called blank only when that place was found empty, and no other file could hold it.
 """
 
 import hashlib
@@ -103,7 +103,8 @@ def _answer(
         notes.append(f"No {ANSWERS} or notebook cell with this question was handed in.")
     versions = {" ".join(text.split()): (path, text) for path, text in written.items()}
     parts = [
-        f"**In `{path.name}`:**\n\n" * (len(versions) > 1) + album.gathered(_own(text, prompt), path)
+        f"**In `{path.name}`:**\n\n" * (len(versions) > 1)
+        + album.gathered(_own(text, prompt), path)
         for path, text in versions.values()
     ]
     if len(text := "\n\n".join(parts)) > MAX_ANSWER:
@@ -177,5 +178,3 @@ def _headings(lines: list[str], names: Collection[str]) -> dict[int, tuple[str, 
             loose |= {number: (name, "")} if name and not line.startswith((">", "    ")) else {}
     kept = {name for name, _ in exact.values()}
     return exact | {number: each for number, each in loose.items() if each[0] not in kept}
-
-

@@ -49,7 +49,7 @@ def prairielearn_results(result: Result, show_hidden: bool) -> dict[str, Any]:
 
 
 def _share_of(result: Result) -> float:
-    """Of the automatic points. It must lie from 0 to 1, so extra credit only makes up for losses."""
+    """Of the automatic points. It stops at 1, so extra credit only makes up for losses."""
     if not result.exercises_max_score:
         return sum(exercise.passed for exercise in result.exercises) / len(result.exercises)
     return min(result.score / result.exercises_max_score, 1.0)

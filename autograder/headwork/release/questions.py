@@ -42,11 +42,14 @@ again.
 def worth(item: Exercise | Question) -> str:
     if not item.points:
         return "practice"
-    return f"{item.points:g} point{'s' * (item.points != 1)}{' of extra credit' * item.extra_credit}"
+    return (
+        f"{item.points:g} point{'s' * (item.points != 1)}{' of extra credit' * item.extra_credit}"
+    )
 
 
 def answer_place(question: Question, level: str = "##") -> str:
-    return f"{level} `{question.name}` ({worth(question)})\n\n{quoted(question.prompt)}\n\n{PLACEHOLDER}\n"
+    heading = f"{level} `{question.name}` ({worth(question)})"
+    return f"{heading}\n\n{quoted(question.prompt)}\n\n{PLACEHOLDER}\n"
 
 
 def answers_file(assignment: Assignment) -> str:
@@ -79,7 +82,9 @@ def marking_guide(assignment: Assignment) -> str:
         parts.append(_asked(question))
         parts += [f"Rubric:\n\n{question.rubric_text}\n"] * bool(question.rubric_text)
     if any(question.extra_credit for question in assignment.questions.values()):
-        parts.append("Give a question of extra credit 0 points on the platform, and mark above that.\n")
+        parts.append(
+            "Give a question of extra credit 0 points on the platform, and mark above that.\n"
+        )
     return "\n".join(parts)
 
 

@@ -44,8 +44,8 @@ write `hint("{name}")`."""
 QUESTIONS = """\
 ## Written questions
 
-Double-click a question's cell, and write your answer in it. Formulas go between dollar signs. You may
-paste in pictures, and add cells below it for more text or for a plot. A person marks these."""
+Double-click a question's cell, and write your answer in it. Formulas go between dollar signs.
+You may paste in pictures, and add cells below it for more text or for a plot."""
 HAND_IN = f"""\
 {AFTER_ANSWERS}
 

@@ -51,14 +51,12 @@ def piles_of(
     return list(piles.values())
 
 
-def within_room(result: Result, room: int) -> tuple[Result, int]:
-    """Without the pictures that the report has no room for, and the room that is left."""
-    questions = []
-    for each in result.questions:
-        size = sum(map(len, each.pictures))
-        questions.append(each if size <= room else replace(each, pictures=()))
-        room -= size if size <= room else 0
-    return replace(result, questions=tuple(questions)), room
+def with_pictures_up_to(result: Result, room: int) -> tuple[Result, int]:
+    """With all its pictures if there is room for them, else with none, and the room they take."""
+    size = sum(len(picture) for each in result.questions for picture in each.pictures)
+    if size <= room:
+        return result, size
+    return replace(result, questions=tuple(replace(q, pictures=()) for q in result.questions)), 0
 
 
 def state_of(question: QuestionResult) -> str:

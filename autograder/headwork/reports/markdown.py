@@ -30,11 +30,15 @@ _ATTRIBUTES = re.compile(
 _ENTITY = re.compile("&#x[0-9A-Fa-f]{1,6};")  # how the converter writes its own symbols
 
 
-def harmless_html(markdown: str, pictures: Sequence[str] = (), instead: str = "not shown") -> Markup:
+def harmless_html(
+    markdown: str, pictures: Sequence[str] = (), instead: str = "not shown"
+) -> Markup:
     """``pictures`` are data URLs. Any other picture is named, with the words ``instead``."""
     text = visible(markdown)
     try:
-        return Markup(_parser().render(text, {"pictures": dict(enumerate(pictures)), "or": instead}))
+        return Markup(
+            _parser().render(text, {"pictures": dict(enumerate(pictures)), "or": instead})
+        )
     except Exception:  # one strange answer must not cost a class its report
         return Markup("<pre>{}</pre>").format(text)
 

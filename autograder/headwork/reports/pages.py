@@ -33,7 +33,9 @@ def _environment() -> Environment:
         folded=markup.folded,
         markdown=markdown.harmless_html,
     )
-    environment.globals.update(answers=answers, listing=listing, scoresheet=scoresheet, wording=wording)
+    environment.globals.update(
+        answers=answers, listing=listing, scoresheet=scoresheet, wording=wording
+    )
     return environment
 
 

@@ -126,7 +126,11 @@ def _next_step(result: Result, command: str, width: int) -> Text:
             "Only the public tests ran: hidden tests will try more inputs against the docstrings."
         )
         unanswered = next((each.name for each in result.questions if not each.answered), None)
-        step = f"answer {unanswered} in {ANSWERS} or in the notebook." if unanswered else f"{command} pack"
+        step = (
+            f"answer {unanswered} in {ANSWERS} or in the notebook."
+            if unanswered
+            else f"{command} pack"
+        )
         return wrapped(caveat, "", width).append(wrapped(f"Next: {step}", "", width))
     first = next((each for each in todo if not each.waits_for), todo[0])
     place = re.sub(r"\.py, line ", ".py:", first.place or first.name)

@@ -98,7 +98,10 @@ def _with_answers(outcome: Outcome, sources: Sources, assignment: Assignment) ->
         warnings += (_ANSWERS_UNSEEN,)
         questions = tuple(structs.replace(each, notes=()) for each in questions)
     return Outcome(
-        structs.replace(outcome.result, questions=questions), outcome.work, warnings, outcome.checked
+        structs.replace(outcome.result, questions=questions),
+        outcome.work,
+        warnings,
+        outcome.checked,
     )
 
 
