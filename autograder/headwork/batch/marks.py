@@ -24,12 +24,12 @@ STORE = "marks.json"
 MOST_LISTED = 20
 
 
-class Mark(Struct, kw_only=True, omit_defaults=True):
+class Mark(Struct, omit_defaults=True):
     """For one version of one student's answer. Those for other versions are kept beside it."""
 
     student: str
-    student_id: str = ""
-    name: str = ""
+    student_id: str
+    name: str
     question: str
     version: str
     points: float | None = None
@@ -144,8 +144,7 @@ class Marks:
         changes = []
         for (question, version), alike in by_answer.items():
             mark = next((m for m in self._of(student, question) if m.version == version), None)
-            who = {"student": student.key, "student_id": student.id, "name": student.name}
-            mark = mark or self._add(Mark(**who, question=question, version=version, said={}))
+            mark = mark or self._add(Mark(student.key, student.id, student.name, question, version))
             before = mark.points
             self._settle_points(mark, alike)
             self._settle_comment(mark, alike)
@@ -230,11 +229,9 @@ def _marked(question: QuestionResult, marks: Iterable[Mark]) -> QuestionResult:
             return replace(question, score=mark.points, marked=True)
     if not (old := next((m for m in reversed(by_version.values()) if m.points is not None), None)):
         return question
-    rescaled = old.out_of not in (None, question.max_score)
-    cause = (
-        f"The question had {_words(old.out_of)} points" if rescaled else "The answer was another"
-    )
-    outdated = f"{cause} when it was given {_words(old.points)}, so it is to be marked again."
+    outdated = f"The answer has changed since it was given {_words(old.points)}."
+    if old.out_of not in (None, question.max_score):
+        outdated = f"It was given {_words(old.points)} when it had {_words(old.out_of)} points."
     # An answer that has gone since it was marked is more likely lost than withdrawn.
     return replace(question, score=None if question.max_score else 0.0, outdated=outdated)
 

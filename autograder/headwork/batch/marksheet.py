@@ -184,7 +184,7 @@ class _Reader:
         """All who handed the answer in, and the key unless it was copied from another row."""
         said = {head: text for head, n in self._who.items() if (text := _as_typed(cells[n]))}
         keyed = self._by_key.get(key.who) if key else None
-        written = Student(*(said.get(head, "") for head in ("student", "name", "id")))
+        written = Student(said.get("student", ""), said.get("name", ""), said.get("id", ""))
         as_written = key and key.who == _who(written.key, written.id, question)
         try:
             named = self._roll.find(said, place)

@@ -31,13 +31,16 @@ def global_options(
 
 def list_assignments(context: typer.Context, course: CourseOption = None) -> None:
     """Show the assignments, their exercises and their points."""
+    from headwork.course import Exercise, Question
+
     assignments = course_for(context, course).assignments.values()
     lines = []
     for assignment in assignments:
         lines.append(
             f"{assignment.name}: {assignment.manifest.title}, {assignment.points:g} points"
         )
-        for name, each in (*assignment.exercises.items(), *assignment.questions.items()):
+        graded: dict[str, Exercise | Question] = {**assignment.exercises, **assignment.questions}
+        for name, each in graded.items():
             kinds = {
                 "written": name in assignment.questions,
                 "extra credit": each.extra_credit,

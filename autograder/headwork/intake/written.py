@@ -168,7 +168,9 @@ def _headings(lines: list[str], names: Collection[str]) -> dict[int, tuple[str, 
     Where ours is still there, a student's own subheading with the same word is only that.
     """
     known = {plain(name): name for name in names}
-    exact, loose, fenced = {}, {}, False
+    exact: dict[int, tuple[str, str]] = {}
+    loose: dict[int, tuple[str, str]] = {}
+    fenced = False
     for number, line in enumerate(lines):
         fenced ^= bool(_FENCE.match(line))
         if (match := _EXACT.fullmatch(line)) and (name := known.get(plain(match["name"]))):
