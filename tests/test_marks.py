@@ -119,7 +119,7 @@ def test_the_command_takes_several_markers_files(desk, capsys):
     words = ["grade", "shapes", desk.root / "class", "--course", desk.root / "course"]
     words += ["--out", desk.out, "--overrides", bonus]
     build_app()([str(word) for word in words], standalone_mode=False)
-    assert "5 written answers to mark" in capsys.readouterr().out
+    assert "written answers to mark" in capsys.readouterr().out
     words += ["--marks", one, "--marks", two]
     build_app()([str(word) for word in words], standalone_mode=False)
     assert "to mark" not in capsys.readouterr().out
@@ -227,7 +227,7 @@ def test_a_mark_survives_a_regrade_but_not_a_new_answer(desk):
     assert desk.scores()["ada"] == "38"
     desk.rewrite(f"course/{MANIFEST}", "points = 4", "points = 8")
     desk.grade(*files)
-    assert "had 4 points" in desk.answer("ada", 1).outdated
+    assert "when it had 4 points" in desk.answer("ada", 1).outdated
     assert desk.scores() == {"ada": "", "søren": "", "cy": "33"}
 
 

@@ -212,6 +212,7 @@ def test_only_a_place_that_was_left_empty_earns_0(shapes, starter):
     for name, text in untouched.items():
         assert [(q.score, q.answered) for q in answers(shapes, {name: text})] == [(0, False)] * 2
     assert [q.score for q in question_results(work_of({}), shapes)] == [0, 0]
+    assert [q.score for q in question_results(work_of({"a.pdf": "%PDF"}), shapes)] == [None, None]
     doubts = [
         {},
         untouched | {"report.pdf": "%PDF"},

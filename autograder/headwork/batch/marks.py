@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from headwork.batch.folder import Folder
 from headwork.batch.marksheet import SHEET, Row, comment_digest, read_sheet, version_of
 from headwork.batch.overrides import is_same_student
 from headwork.course import Assignment
@@ -218,6 +219,29 @@ class Marks:
 
     def _source(self, row: Row) -> str:
         return SHEET if self._is_own(row) else str(row.path.resolve())
+
+
+def check_marks(
+    root: Path, files: Sequence[Path], assignment: Assignment, submissions: Sequence[Submission]
+) -> None:
+    """Before anything is graded, so that a slip in a file costs no waiting."""
+    Marks(root).take_in(files, assignment, submissions)
+
+
+def take_marks(
+    folder: Folder,
+    files: Sequence[Path],
+    assignment: Assignment,
+    submissions: Sequence[Submission],
+    say: Callable[[str], None],
+) -> Marks:
+    """After grading, when the answers are known. The sheet may have been saved again by then."""
+    marks = Marks(folder.root)
+    told = marks.take_in(files, assignment, submissions, folder.load)
+    marks.save()
+    for line in told:
+        say(line)
+    return marks
 
 
 def _marked(question: QuestionResult, marks: Iterable[Mark]) -> QuestionResult:

@@ -184,11 +184,9 @@ class Grader:
             return self.grade(work, student)
         except Exception as error:
             blank = self.grade(Work(None, (f"The grader failed: {error!r}",)), student)
-            questions = tuple(replace(each, blank=False).unmarked() for each in blank.questions)
             with contextlib.suppress(Exception):  # reading them may be what failed
-                questions = question_results(work, self.assignment)
-            exercises = self._unscored(Status.GRADER_FAULT)
-            return replace(blank, exercises=exercises, questions=questions)
+                blank = replace(blank, questions=question_results(work, self.assignment))
+            return replace(blank, exercises=self._unscored(Status.GRADER_FAULT))
 
     def _unscored(self, status: Status) -> tuple[ExerciseResult, ...]:
         return tuple(

@@ -2,6 +2,7 @@
 
 from headwork.course import Assignment
 from headwork.intake.programs import Work
+from headwork.intake.tree import NO_FILES
 from headwork.intake.written import Answer, read_answers
 from headwork.result import QuestionResult
 
@@ -12,6 +13,7 @@ def answers_in(work: Work, assignment: Assignment) -> dict[str, Answer]:
 
 
 def question_results(work: Work, assignment: Assignment) -> tuple[QuestionResult, ...]:
+    absent = not work.files and any(note.startswith(NO_FILES) for note in work.notes)
     results = []
     for name, answer in answers_in(work, assignment).items():
         question = assignment.questions[name]
@@ -23,7 +25,7 @@ def question_results(work: Work, assignment: Assignment) -> tuple[QuestionResult
             answer=answer.text,
             pictures=answer.pictures,
             answered=answer.found,
-            blank=answer.blank,
+            blank=answer.blank or absent,
             notes=answer.notes,
             digest=answer.digest,
         )

@@ -29,6 +29,7 @@ MAX_TAR = 2 * 2**30  # a tar file has no index, so it is held in memory, unpacke
 MAX_DOCUMENTS = 10  # that may hold written answers, in one submission
 MAX_OFFERED_PICTURES = 1000  # among which theirs are sought
 MAX_DEPTH = 3  # zips inside zips
+NO_FILES = "Found no files"
 EMPTY = "<folder>"  # the last part of an entry that stands for a folder
 
 _TAR = re.compile(r"(?i)\.(tar|tar\.gz|tgz)$")
@@ -127,7 +128,7 @@ def code_files(entries: list[Entry]) -> tuple[dict[PurePosixPath, bytes], list[s
                 notes.append(str(problem))
     if not files and not notes:
         names = sorted(entry.path.name for entry in others)
-        found = f"Found only {', '.join(names[:5])}" if others else "Found no files"
+        found = f"Found only {', '.join(names[:5])}" if others else NO_FILES
         notes.append(f"{found}; the work must be a .py script or an .ipynb notebook.")
     return files | _prose_files(others, files), notes[:10]
 
@@ -138,6 +139,8 @@ def _prose_files(
     """One that is not read, such as a PDF or a huge picture, is there with no content."""
     entries = sorted(entries, key=lambda entry: (len(entry.path.parts), entry.path))
     answers = [e for e in entries if prose.is_answers_file(e.path, code)][:MAX_DOCUMENTS]
+    if not answers and not any(map(prose.is_notebook, code.values())):
+        return {}
     files = {e.path: b"" for e in [e for e in entries if prose.is_document(e.path)][:MAX_DOCUMENTS]}
     files |= _read_within(answers, prose.MAX_ANSWERS_FILE, prose.MAX_ANSWERS_FILE)
     offered = [entry for entry in entries if pictures.is_picture(entry.path)]

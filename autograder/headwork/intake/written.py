@@ -99,7 +99,7 @@ def _answer(
             notes.append(f"Nothing stands under the heading of {name}, so other text is shown.")
     if not found and unread:
         notes.append(f"The answer may be in {', '.join(unread[:5])}, which was not read.")
-    if not (placed or written or unread or not album.files):
+    if not (placed or written or unread):
         notes.append(f"No {ANSWERS} or notebook cell with this question was handed in.")
     versions = {" ".join(text.split()): (path, text) for path, text in written.items()}
     parts = [
@@ -118,7 +118,7 @@ def _answer(
         (*notes, *dict.fromkeys(album.notes)),
         digest[:12],
         found,
-        blank=not (written or unread) and bool(placed or not album.files),
+        blank=not (written or unread) and bool(placed),
     )
 
 
