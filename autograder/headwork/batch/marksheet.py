@@ -93,6 +93,7 @@ def sheet_text(piles: Sequence[Pile], results: Sequence[Result]) -> str:
         answer = given.answer
         mark = answer.score if answer.marked else None
         who = _who(first.student, first.student_id, answer.name)
+        remarks = " ".join([answer.outdated, *answer.notes]).strip()
         excerpt = " ".join(visible(answer.answer).split())
         rows.append(
             [
@@ -101,7 +102,7 @@ def sheet_text(piles: Sequence[Pile], results: Sequence[Result]) -> str:
                 "" if mark is None else mark,
                 answer.comment,
                 answer.max_score,
-                " ".join([f"{state_of(answer)}.", answer.outdated, *answer.notes]).strip(" ."),
+                f"{state_of(answer)}: {remarks}" if remarks else state_of(answer),
                 excerpt[:EXCERPT] + "…" * (len(excerpt) > EXCERPT),
                 without_controls(first.name),
                 without_controls(first.student_id),

@@ -14,12 +14,14 @@ from headwork.intake.documents import MAX_JSON_OBJECTS
 
 ANSWERS = "answers.md"
 MAX_ANSWERS_FILE = 30 * 2**20  # an editor may paste pictures into it
+MAX_TEXT = 2**20  # apart from those
 AFTER_ANSWERS = "### Hand in"  # the cell that follows the last question
 BREAK = "\0"  # a line at which an answer ends, though no other begins
 _TEXT = re.compile(r"(?i)\.(md|markdown|txt)$")
 _OTHER_DOCUMENT = re.compile(
     r"(?i)(?!readme|licen[cs]e).*\.(md|pdf|docx?|odt|rtf|pages|tex|jpe?g|heic)|(online)?text\.html"
 )
+_PASTED = re.compile(";base64,[A-Za-z0-9+/=]{200,}")
 _OUR_CALL = re.compile(r"(?m)^(check|hint|lab|pack)\(")
 _ATTACHMENT = re.compile(r"""attachment:((?:[^()"'<>\n]|\(\d+\)){1,200}?\.\w{3,4})\b""")
 
@@ -40,14 +42,17 @@ def is_notebook(data: bytes) -> bool:
 
 
 def markdown_of(data: bytes) -> str | None:
-    """None for a notebook that does not open."""
+    """None for a notebook that does not open, and for more text than anybody writes."""
     text = decode(data)
     if not (is_notebook(data) and '"cell' in text):
-        return text.replace(BREAK, "")
+        return None if _is_too_long(text) else text.replace(BREAK, "")
     if text.count("{") + text.count("[") > MAX_JSON_OBJECTS:
         return None
     try:
-        whole = "\n\n".join(map(_as_markdown, json.loads(text)["cells"]))
+        cells = json.loads(text)["cells"]
+        if _is_too_long("".join("".join(cell.get("source") or "") for cell in cells)):
+            return None
+        whole = "\n\n".join(map(_as_markdown, cells))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None
     return whole.replace("\r\n", "\n").encode(errors="replace").decode()
@@ -64,6 +69,10 @@ def pictures_named(data: bytes) -> list[str]:
 def cell_metadata(question: str) -> dict[str, Any]:
     """It marks the cell even when a student has replaced all of its text."""
     return {"headwork": {"question": question}}
+
+
+def _is_too_long(text: str) -> bool:
+    return len(_PASTED.sub("", text)) > MAX_TEXT
 
 
 def _as_markdown(cell: dict[str, Any]) -> str:

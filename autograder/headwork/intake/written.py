@@ -24,7 +24,7 @@ from headwork.intake.tables import plain
 PLACEHOLDER = "*Write your answer here.*"
 INSTRUCTIONS = (
     "Write each answer under its question, and keep the headings. Formulas go between dollar "
-    "signs, and a picture from this folder is shown with `![](FILE)`."
+    "signs,\nand a picture from this folder is shown with `![](FILE)`."
 )
 MAX_ANSWER = 20_000  # characters that are shown
 MAX_LINES = 50_000

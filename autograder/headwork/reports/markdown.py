@@ -51,7 +51,8 @@ def _parser() -> "MarkdownIt":
     from mdit_py_plugins.texmath import texmath_plugin
 
     parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-    parser.use(dollarmath_plugin, allow_labels=False, double_inline=True).use(amsmath_plugin)
+    parser.use(dollarmath_plugin, allow_labels=False, allow_digits=False, double_inline=True)
+    parser.use(amsmath_plugin)
     parser.use(texmath_plugin, delimiters="brackets").disable("autolink")
     for kind in ("math_inline", "math_inline_double", "math_block", "math_block_eqno", "amsmath"):
         parser.add_render_rule(kind, _math)
