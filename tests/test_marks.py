@@ -6,6 +6,7 @@ import os
 import shutil
 
 import pytest
+from asking_course import MANIFEST, PNG, RUBRIC, asking_course
 
 from headwork.batch import marking, publish
 from headwork.batch.run import grade_class
@@ -15,7 +16,6 @@ from headwork.errors import UserError
 from headwork.intake.written import PLACEHOLDER
 from headwork.release.questions import answers_file
 
-from asking_course import MANIFEST, PNG, RUBRIC, asking_course
 from small_course import SHAPES
 from support import browser_page, grades, lay_out, results, workbook_of
 

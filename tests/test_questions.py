@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 
 import nbformat
 import pytest
+from asking_course import PNG, QUESTIONS, RUBRIC, asking_course
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from lxml import html
@@ -39,7 +40,6 @@ from headwork.student.check import Checker
 from headwork.student.pack import pack, upload_advice
 from headwork.student.workspace import Workspace
 
-from asking_course import PNG, QUESTIONS, RUBRIC, asking_course
 from small_course import SHAPES, manifest
 from support import COURSE, as_bytes, lay_out, zip_of
 
@@ -125,7 +125,7 @@ def test_a_rubric_may_stand_in_the_staffs_folder(tmp_path):
 
 
 def test_no_rubric_reaches_a_student(course, shapes, tmp_path):
-    files = student_files(shapes)
+    files = student_files(shapes) | {"assignment.toml": manifest_text(shapes.manifest).encode()}
     assert not any(RUBRIC.encode() in data for data in files.values())
     assert not list(leaks_of(files, shapes, course))
     [released] = find_course(lay_out(tmp_path, files)).assignments.values()

@@ -12,6 +12,7 @@ from headwork.batch.gradebook import Filled, fill
 from headwork.batch.history import History
 from headwork.batch.identify import read_class
 from headwork.batch.marking import Track, mark
+from headwork.batch.marks import check_marks, take_marks
 from headwork.batch.overrides import read_overrides
 from headwork.batch.publish import listed, publish
 from headwork.course import Assignment
@@ -45,6 +46,7 @@ def grade_class(
     times: Path | None = None,
     deadline: str | None = None,
     never_lower: bool | None = None,
+    marks: Sequence[Path] = (),
     secrets: Sequence[Path] = (),
     say: Callable[[str], None] = print,
     track: Track = lambda results, label, length: results,
@@ -53,8 +55,9 @@ def grade_class(
     if out.resolve() == path.resolve():
         raise UserError(f"{out} holds the submissions; choose another folder for --out.")
     written = ("gradebook.csv", "grades.csv", "changes.csv", "set-aside/old-gradebook.csv")
-    for own in (gradebook, overrides, roster, times):
-        if own and own.resolve() in {out.resolve() / name for name in written}:
+    tables = [*filter(None, (gradebook, overrides, roster, times)), *marks]
+    for own in tables:
+        if own.resolve() in {out.resolve() / name for name in written}:
             raise UserError(f"{own} would be overwritten; rename it, or choose another --out.")
     require_ours(out)
     found = read_class(
@@ -73,6 +76,7 @@ def grade_class(
     students = [student.key for student in found.students]
     given = read_overrides(overrides, found.students) if overrides else None
     with locked(out):
+        check_marks(out, marks, assignment, found.submissions)
         settings = settle(out, assignment.name, seed, given, say, never_lower)
         if given is None and (count := len(settings.overrides)):
             say(f"Keeping the {count} override{'s' * (count > 1)} of an earlier run.")
@@ -89,7 +93,7 @@ def grade_class(
             folder,
             seed=settings.seed,
             jobs=jobs,
-            secrets=[path, out, *secrets, *filter(None, (gradebook, overrides, roster, times))],
+            secrets=[path, out, *secrets, *tables],
             track=track,
         )
         for submission in found.submissions:
@@ -97,7 +101,9 @@ def grade_class(
                 folder.relabel(student, submission)
         undo = bool(never_lower) and not graded
         hold_scores(folder, history, students, never_lower=settings.never_lower, undo=undo)
-        results = publish(assignment, folder, students, settings.overrides)
+        marked = take_marks(folder, marks, assignment, found.submissions, say)
+        teams = [[student.key for student in each.students] for each in found.submissions]
+        results = publish(assignment, folder, students, settings.overrides, marked, teams, say)
         if idle := [o.student for o in settings.overrides if not any(map(o.is_for, results))]:
             say(f"These have overrides, but are not in this class: {listed(idle, len(idle))}.")
         filled = None

@@ -103,6 +103,10 @@ def grade(
             show_default=False,
         ),
     ] = None,
+    marks: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="A filled-in to-mark.csv. Repeat it for each marker."),
+    ] = None,
 ) -> None:
     """Grade one submission or a whole class. Run it again to resume or to regrade what changed."""
     from headwork.batch.run import grade_class
@@ -131,6 +135,7 @@ def grade(
                 times=times,
                 deadline=deadline,
                 never_lower=never_lower,
+                marks=marks or (),
                 secrets=[bundle] if bundle else [],
                 say=say,
                 track=track,
@@ -156,15 +161,17 @@ def show_outcome(outcome: "Outcome", out: Path, table_up_to: int = 12) -> None:
         labels = [_label(result) for result in results]
         width = max(map(len, labels))
         for label, result in zip(labels, results, strict=True):
-            score = "grader fault" if result.faulty else f"{result.score:6g} / {result.max_score:g}"
+            score = _score(result)
             lost = [f"{e.name} ({e.mistake or e.status})" for e in result.exercises if not e.passed]
             detail = ", ".join(lost[:2]) + (f" and {len(lost) - 2} more" if lost[2:] else "")
             say(f"  {label:<{width}}  {score}  {detail if result.file else ''}".rstrip())
             for note in result.notes:
                 say(f"  {'':<{width}}    {note}")
-    mean = sum(result.score for result in results) / len(results)
+    partial = any(result.pending for result in results)
+    total = sum(result.exercises_score if partial else result.score for result in results)
+    mean = f"{total / len(results):.1f}{' for the exercises' * partial}"
     unchanged = len(results) - outcome.graded
-    say(f"{outcome.graded} graded, {unchanged} unchanged. Mean {mean:.1f}. Seed {results[0].seed}.")
+    say(f"{outcome.graded} graded, {unchanged} unchanged. Mean {mean}. Seed {results[0].seed}.")
     for warning in warnings_for(results):
         say(warning)
     say(f"Wrote {out / 'grades.csv'}, {out / 'report.html'} and {out / 'feedback'}.")
@@ -173,12 +180,21 @@ def show_outcome(outcome: "Outcome", out: Path, table_up_to: int = 12) -> None:
         say(f"Wrote {out / 'feedback.zip'}, with {returned.pages} pages, for the platform.")
         if returned.left_out:
             say(f"  Left out (no final score, or no file to reply to): {listed(returned.left_out)}")
+    if partial:
+        say(
+            f"There are written answers to mark. Read them in the report, type their points into "
+            f"{out / 'to-mark.csv'}, and run this again; pass copies of it with --marks."
+        )
     if filled := outcome.gradebook:
         say(
             f"Wrote {out / 'gradebook.csv'}, with {filled.written} scores out of {filled.out_of:g} "
             f"in {'the new column' if filled.added else 'the column'} {filled.heading!r}."
         )
+        if (most := results[0].max_score) not in (0, filled.out_of):
+            factor = filled.out_of / most
+            say(f"  The assignment is out of {most:g}, so they were scaled by {factor:.4g}.")
         for label, names in (
+            ("Pending (an answer is still to be marked; left as they were)", filled.pending),
             ("Missing (in the gradebook, with no submission; left as they were)", filled.missing),
             ("Unmatched (graded, but not found in the gradebook)", filled.unmatched),
             ("Excused (left as they were)", filled.excused),
@@ -213,6 +229,13 @@ def _show_changes(outcome: "Outcome", out: Path, most: int = 10) -> None:
         say(f"--never-lower holds up {counted(kept, 'score')}; --may-lower ends that.")
     elif fell and outcome.graded:
         say("To keep the higher scores, run this again with --never-lower.")
+
+
+def _score(result: "Result") -> str:
+    if result.faulty:
+        return "grader fault"
+    score = "pending" if result.pending else f"{result.score:g}"
+    return f"{score:>{7 if result.questions else 6}} / {result.max_score:g}"
 
 
 def _label(result: "Result") -> str:

@@ -68,11 +68,7 @@ def student_files(
         "requirements-lab.txt": "".join(f"{r}\n" for r in assignment.manifest.lab_requirements),
         "pytest.ini": PYTEST_INI,
         "conftest.py": CONFTEST,
-        **(
-            {MANIFEST: manifest_text(assignment.manifest)}
-            if assignment.mix or assignment.questions
-            else {}
-        ),
+        **({MANIFEST: manifest_text(assignment.manifest)} if assignment.mix else {}),
     }
     made = {
         **{name: text.encode() for name, text in texts.items()},
