@@ -220,6 +220,11 @@ def test_untouched_starters_become_the_new_ones(small, new, tmp_path):
     assert cells_of(folder / "sums.ipynb") == cells_of(fresh / "sums.ipynb")
 
 
+def test_an_emptied_script_becomes_the_new_starter(folder, new, small):
+    update(lay_out(folder, {"sums.py": ""}), new)
+    assert (folder / "sums.py").read_bytes() == small[1]["sums.py"]
+
+
 def test_an_undo_keeps_later_work_and_can_be_undone(folder, new):
     update(folder, new)
     edit(folder / "sums.py", "raise NotImplementedError", "return n // 2")

@@ -171,7 +171,7 @@ class Plan:
         base = self._closest(starter, text)
         old = base.texts[starter] if base else "" if self.originals else None
         [merged] = merge.cells([text], None if self._restore else old, new)
-        if (merged := new if text == old else merged) != text:
+        if (merged := new if text == old or not text.strip() else merged) != text:
             self._set(place, _saved_like(data, merged))
 
     def _record(self, place: str, merge: Merge) -> None:
