@@ -11,7 +11,6 @@ from headwork.errors import UserError, require_format
 FORMAT = 1
 CONTENTS = "headwork/contents.json"
 ORIGINALS = "headwork/originals.json"
-ANSWERS = "answers.md"
 BROUGHT = "brought"  # a release's folder for what came from other assignments
 
 

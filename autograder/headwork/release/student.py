@@ -7,7 +7,6 @@ from pathlib import Path
 import msgspec
 
 from headwork.contents import (
-    ANSWERS,
     BROUGHT,
     CONTENTS,
     ORIGINALS,
@@ -23,6 +22,7 @@ from headwork.files import BUILT_IN, decode
 from headwork.grading.answers import PUBLIC_SEED, LiveAnswers
 from headwork.grading.grader import Grader
 from headwork.imports import LIBRARY, modules_needed
+from headwork.intake.prose import ANSWERS
 from headwork.release.archive import engine_files
 from headwork.release.handout import handout_page, read_handout
 from headwork.release.requirements import student_requirements

@@ -9,7 +9,6 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from headwork.contents import (
-    ANSWERS,
     BROUGHT,
     ORIGINALS,
     Originals,
@@ -24,6 +23,7 @@ from headwork.files import decode
 from headwork.intake.documents import MAX_CODE
 from headwork.intake.local import local_files
 from headwork.intake.programs import Work, choose_work
+from headwork.intake.prose import ANSWERS
 from headwork.student.update import cells
 from headwork.student.update.backups import backups_in, contents_of
 from headwork.student.update.code import Merge, unneeded_in
