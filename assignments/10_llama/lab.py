@@ -49,12 +49,12 @@ def run(lab: Lab) -> None:
         raise UserError(f"{lab.data} has {prompt.shape[1]:,} tokens; cut it to {MAX_PROMPT}.")
     if not fits(real.config):
         raise UserError(
-            f"{lab.model} is not a Llama with a tied head and plain rotary positions; "
+            f"{lab.model} is not a Llama with a tied head, no biases and plain rotary positions; "
             "pass --model one that is, or leave it out."
         )
     model = with_weights_of(real, lab.impl).to(lab.device)
     predict(lab, model, real, tokenizer, question)
-    passage = passage[:, : lab.sized(tiny=12, small=200, full=200)]
+    passage = passage[:, : lab.sized(tiny=40, small=200, full=200)]
     break_conventions(lab, model, real, passage)
     mix_copies(lab, model, passage)
     write(lab, model, real, tokenizer, prompt)
@@ -97,7 +97,7 @@ def show_distance(lab: Lab) -> None:
     figure = Figure(figsize=(9, 3.8), layout="constrained")
     for axes, offset, scores in zip(figure.subplots(1, 2), (0, 1_000), (near, far), strict=True):
         first, last = offset - 0.5, offset + length - 0.5
-        image = axes.imshow(scores, extent=(first, last, last, first))
+        image = axes.imshow(scores.numpy(), extent=(first, last, last, first))
         axes.set(xlabel="key's position", ylabel="query's position")
     figure.colorbar(image, label="score")
     figure.suptitle("A score depends only on the distance, so each diagonal has one colour")
@@ -109,6 +109,7 @@ def fits(config: Any) -> bool:
     return (
         config.model_type == "llama"
         and config.tie_word_embeddings
+        and not (config.attention_bias or config.mlp_bias)
         and config.rope_parameters["rope_type"] == "default"
         and config.head_dim * config.num_attention_heads == config.hidden_size
     )
@@ -173,11 +174,6 @@ def break_conventions(lab: Lab, model: Any, real: Any, passage: Tensor) -> None:
 
     found = {"none": perplexity({})}
     found |= {mistake: perplexity(weights) for mistake, weights in misread_weights(model).items()}
-    for block in model.blocks:
-        block.attention.rotary_base = 10_000.0
-    found["a rotary base of 10,000"] = perplexity({})
-    for block in model.blocks:
-        block.attention.rotary_base = model.config.rotary_base
     lab.table(["mistake", "perplexity"], [(name, f"{x:,.1f}") for name, x in found.items()])
     lab.record(perplexity=found)
 
