@@ -70,9 +70,9 @@ def draw_layouts(axes: Axes) -> None:
             axes.add_patch(Rectangle((x, y), SIDE, SIDE, facecolor=PAIRS[pair], edgecolor=GREY))
             label(axes, x + SIDE / 2, y + SIDE / 2, str(feature))
             if (partner := pairs.index(pair)) != feature:
-                ends = [(LEFT + (n + 0.5) * SIDE, y + SIDE) for n in (partner, feature)]
+                one, other = ((LEFT + (n + 0.5) * SIDE, y + SIDE) for n in (partner, feature))
                 arc = {"arrowstyle": "-", "color": GREY, "connectionstyle": "arc3,rad=0.45"}
-                axes.annotate("", *ends, arrowprops=arc)
+                axes.annotate("", one, other, arrowprops=arc)
 
 
 def draw_groups(axes: Axes) -> None:
