@@ -111,8 +111,8 @@ def test_the_last_commit_before_the_deadline_is_graded_and_never_the_working_tre
     [work], sha = download.submissions, git(folder / "hw-1-ada", "rev-parse", "main~1")
     assert (download.layout, text_of(work), work.submitted) == ("classroom", "in time", at(19))
     assert work.notes == (
-        f"Graded commit {sha[:7]} of hw-1-ada, dated 2027-01-19 12:00:00 -0800: "
-        f"the last before the deadline.",
+        f"Graded the last commit before the deadline: {sha[:7]} of hw-1-ada, "
+        f"dated 2027-01-19 12:00:00 -0800.",
         "Not graded: 1 commit that reached main later, the last dated 2027-01-22 12:00:00 -0800.",
     )
     assert "can be forged" in download.remarks[0]

@@ -132,7 +132,7 @@ def _snapshot(repository: Repository, deadline: datetime | None, label: str) -> 
 
     by = " before the deadline" * bool(deadline)
     if own:
-        notes = [f"Graded commit {own.sha[:7]} of {label}, dated {when(own)}: the last{by}."]
+        notes = [f"Graded the last commit{by}: {own.sha[:7]} of {label}, dated {when(own)}."]
     elif history.is_whole:
         notes = [f"The repository {label} has no commit of the student's{by}."]
     else:

@@ -11,10 +11,20 @@ from typing import Any
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from headwork.sandbox import wire
+from headwork.sandbox import debugging, wire
 from headwork.sandbox.calls import Calls
 from headwork.sandbox.guard import ForbiddenCall, Guard
-from headwork.sandbox.messages import MAX_TEXT, Ending, Execute, Job, Prepare, Reply, Run, Try
+from headwork.sandbox.messages import (
+    MAX_TEXT,
+    Debug,
+    Ending,
+    Execute,
+    Job,
+    Prepare,
+    Reply,
+    Run,
+    Try,
+)
 from headwork.sandbox.modules import Implementation, MissingDefinition, Modules
 from headwork.sandbox.patches import patched
 from headwork.sandbox.stuck import Stuck, watched
@@ -59,6 +69,9 @@ class Host:
             message = f"It calls {self._guard.caught}, which this exercise asks you to do without."
             return Reply(Ending.FORBIDDEN, message=message, printed=reply.printed)
         return replace(reply, calls=calls.described())
+
+    def debug(self, request: Debug, ask: debugging.Ask) -> Reply:
+        return debugging.debug(request, self.modules, self._guard, ask)
 
     def close(self) -> None:
         self._guard.remove()

@@ -87,8 +87,24 @@ class Survey(Struct, frozen=True, tag=True):
     values: bool  # otherwise only what is reached
 
 
+class Debug(Struct, frozen=True, tag=True):
+    """Run a probe under the debugger. A reply with a ``Turn`` for its message wants a ``Typed``."""
+
+    probe: bytes
+    forbidden: tuple[str, ...]
+    subject: str
+    stops: dict[int, str]  # the calls of the subject to stop in, from 0, and what to say there
+    at_once: bool  # stop at the student's first line, in whichever function
+    seconds: float  # after which a run is stopped where it is
+    sources: dict[str, str]  # the whole of each file or cell
+
+
+class Typed(Struct, frozen=True, tag=True):
+    line: str = ""
+
+
 Job = Run | Try | Survey
-Request = Start | Prepare | Execute | Job
+Request = Start | Prepare | Execute | Job | Debug | Typed
 
 
 class Ending(StrEnum):

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from headwork.program import Program, Statement
 from headwork.sandbox import wire
 from headwork.sandbox.host import Host
-from headwork.sandbox.messages import MAX_TEXT, Ending, Execute, Job, Prepare, Reply
+from headwork.sandbox.messages import MAX_TEXT, Debug, Ending, Execute, Job, Prepare, Reply
 from headwork.sandbox.process import START_SECONDS, StudentProcess
 from headwork.sandbox.supply import Supply
 
@@ -99,7 +99,7 @@ class Sandboxed:
         self._threads = 0  # once it was loaded
         self.protections: set[str] = set()
 
-    def run(self, request: Job, seconds: float) -> tuple[Reply, float]:
+    def run(self, request: Job | Debug, seconds: float) -> tuple[Reply, float]:
         while self._process is None or not self._process.alive:
             if self._time_left() <= 0:
                 return PAST_DEADLINE, 0.0
@@ -114,6 +114,11 @@ class Sandboxed:
         if reply.ending in _FATAL:
             self._process.close()
         return reply, self._process.seconds - before
+
+    @property
+    def process(self) -> StudentProcess | None:
+        """The one that ran the last request."""
+        return self._process
 
     def close(self) -> None:
         if self._process:

@@ -16,6 +16,7 @@ from headwork.sandbox import wire
 from headwork.sandbox.confine import confine
 from headwork.sandbox.host import Host
 from headwork.sandbox.messages import (
+    Debug,
     Ending,
     Execute,
     Prepare,
@@ -25,6 +26,7 @@ from headwork.sandbox.messages import (
     Start,
     Survey,
     Try,
+    Typed,
     receive,
     send,
 )
@@ -45,6 +47,11 @@ def warm_up(modules: Sequence[str]) -> None:
 def serve(requests_fd: int, replies_fd: int) -> NoReturn:
     try:
         with open(requests_fd, "rb", 0) as requests, open(replies_fd, "wb", 0) as replies:
+
+            def ask(reply: Reply) -> str:
+                send(replies, msgpack.encode(reply))
+                return msgpack.decode(receive(requests), type=Typed).line
+
             host: Host | None = None
             while True:
                 match _REQUESTS.decode(receive(requests)):
@@ -58,6 +65,8 @@ def serve(requests_fd: int, replies_fd: int) -> NoReturn:
                         reply = host.execute(statement)
                     case Run() | Try() | Survey() as job if host:
                         reply = host.run(job)
+                    case Debug() as session if host:
+                        reply = host.debug(session, ask)
                 send(replies, msgpack.encode(reply))
     finally:
         os._exit(1)  # without the student's exit handlers and threads
