@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from headwork.batch import marking
+from headwork.batch.register import Member, Register, save_register
 from headwork.batch.run import grade_class
 from headwork.cli import build_app
 from headwork.debug import run as debugging
@@ -21,6 +22,7 @@ from headwork.debug.stored import Stored, find_student, read_code
 from headwork.errors import UserError
 from headwork.grading.grader import Grader
 from headwork.intake.programs import choose_work
+from headwork.intake.submission import Kind
 from headwork.release.bundle import bundle_files
 from headwork.result import Result, save_result
 from headwork.sandbox.debugger import Console, Turn
@@ -262,7 +264,7 @@ def test_a_wrong_argument_gets_one_sentence(debug, arguments, words):
 BLANK = Result(assignment="shapes", student="", seed=1, score=0, max_score=1)
 
 
-def test_a_student_is_found_by_name_or_by_id(tmp_path):
+def test_a_student_is_found_as_overrides_find_one(tmp_path):
     with pytest.raises(UserError, match="holds no results"):
         find_student(tmp_path, "a")
     people = [
@@ -273,8 +275,11 @@ def test_a_student_is_found_by_name_or_by_id(tmp_path):
     for number, (key, name, own) in enumerate(people):
         result = replace(BLANK, student=key, name=name, student_id=own)
         save_result(result, tmp_path / f"results/{number}.json")
-    found = [find_student(tmp_path, who) for who in ("Sam Poe (1)", "2", "li, zoe", "3")]
-    assert [each.code.name for each in found] == ["0.txt", "1.txt", "2.txt", "2.txt"]
+    members = {"z": Member("03", {Kind.EMAIL: "z@example.org"}, "Team 1")}
+    members["Sam Poe (2)"] = Member("2", group="Team 1")
+    save_register(tmp_path, Register(assignment="shapes", members=members))
+    asked = "Sam Poe (1)", "2", "team 1", "li, zoe", "3", "Z@example.org"
+    assert [find_student(tmp_path, who).code.stem for who in asked] == list("011222")
     with pytest.raises(UserError, match=r"write 'Sam Poe \(1\)' or 'Sam Poe \(2\)'"):
         find_student(tmp_path, "sam poe")
 

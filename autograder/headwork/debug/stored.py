@@ -7,7 +7,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from headwork.batch.overrides import _Roll
+from headwork.batch.overrides import Roll
+from headwork.batch.register import Member, load_register
 from headwork.errors import UserError
 from headwork.files import read_text
 from headwork.intake.programs import Work, choose_work
@@ -33,19 +34,24 @@ class Code:
 
 
 def find_student(out: Path, who: str) -> Stored:
-    """By the name in ``grades.csv``, an id or a name, as in a table of overrides."""
+    """By the name in ``grades.csv``, an id, a name or a group, as in a table of overrides."""
     found: dict[Student, Stored] = {}
     unread: dict[str, UserError] = {}
-    for path in sorted((out / "results").glob("*.json")):
+    members = register.members if (register := load_register(out)) else {}
+    for path in sorted((out / "results").glob("[!.]*.json")):
         try:
             result = load_result(path)
         except UserError as problem:
             unread[path.stem] = problem
         else:
-            student = Student(result.student, result.name, result.student_id)
+            member = members.get(result.student, Member())
+            student = Student(
+                result.student, result.name, result.student_id, member.ids, member.group
+            )
             found[student] = Stored(result, out / "code" / f"{path.stem}.txt")
-    fitting = sorted(_Roll(list(found)).fitting("student", who.strip()), key=lambda s: s.key)
-    if fitting[1:]:
+    fitting = sorted(Roll(list(found)).fitting("student", who.strip()), key=lambda s: s.key)
+    groups = {student.group for student in fitting}  # its members have one submission
+    if fitting[1:] and (len(groups) > 1 or not any(groups)):
         keys = " or ".join(repr(student.key) for student in fitting)
         raise UserError(f"{who!r} fits several students in {out}; write {keys}.")
     if fitting:
