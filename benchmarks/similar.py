@@ -13,6 +13,7 @@ import io
 import itertools
 import os
 import random
+import re
 import statistics
 import subprocess
 import sys
@@ -168,8 +169,10 @@ def speed(options: argparse.Namespace) -> None:
     """Only a sample is graded. The others get its results, and each has code of their own."""
     assignment, rng, size = COURSE.assignment("attention"), random.Random(0), 1000
     sources = itertools.islice(generated_submissions(assignment), size)
+    # The tests pass some arguments by name, and code that fails them takes longer to grade.
+    fixed = set(re.findall(r"\w+", assignment.starter))
     texts = {
-        f"generated-{n:04}": disguised(source, rng, assignment.exercises, rename, restructure)
+        f"generated-{n:04}": disguised(source, rng, fixed, rename, restructure)
         for n, source in enumerate(sources)
     }
     with tempfile.TemporaryDirectory() as name:

@@ -218,7 +218,7 @@ def test_a_rare_comment_is_evidence(tmp_path):
     files["bob"] = files["bob"].replace("    return", "    #Teh shape is wierd here!\n    return")
     rows = similar(graded(tmp_path, files))
     assert {pair: row["evidence"] for pair, row in rows.items()} == {
-        ("ada", "bob"): "1 rare comment in common."
+        ("ada", "bob"): "They share 1 rare comment."
     }
 
 

@@ -29,9 +29,9 @@ def evidence(pair: Pair) -> list[str]:
     if pair.wrong_outputs:
         found.append(f"The same rare wrong output in {', '.join(pair.wrong_outputs)}.")
     if pair.comments:
-        found.append(f"{counted(len(pair.comments), 'rare comment')} in common.")
+        found.append(f"They share {counted(len(pair.comments), 'rare comment')}.")
     if pair.markers:
-        found.append("Both have the solution's marker lines, which the starter has not.")
+        found.append("Both have the solution's marker lines, which are not in the starter.")
     return found
 
 
@@ -43,7 +43,7 @@ def notes(pair: Pair) -> list[str]:
     ]
     here, there = ({(s.key, s.name) for s in work.students} for work in (pair.a, pair.b))
     if here & there:
-        found.append("They have one name, so this may be a student who is taking the course again.")
+        found.append("The name is the same: one student may be taking the course again.")
     return found
 
 
