@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from terms import cells, grade, plain, table, term
 
+from headwork.batch.history import History
 from headwork.errors import UserError
 from headwork.term import clock, publish
 from headwork.term.policy import read_policy
@@ -295,6 +296,11 @@ def test_a_slip_in_the_terms_file_is_named(old, new, message):
 
 def test_a_stopped_run_of_grade_is_not_taken_for_missing_work():
     plain("one", ada=1, bo=2)
+    regrade = History(Path("grades/one"))
+    with pytest.raises(UserError, match="did not finish"):
+        term(one=JAN)
+    regrade.finish("")
+    assert term(one=JAN)[0]["bo"]["total"] == "2"
     Path("grades/one/results/bo.json").unlink()
     with pytest.raises(UserError, match="did not finish"):
         term(one=JAN)

@@ -6,9 +6,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-import msgspec
-
-from headwork.batch.folder import Settings
 from headwork.batch.register import Member, Register, load_register
 from headwork.errors import UserError
 from headwork.intake.submission import Kind, Student
@@ -58,18 +55,14 @@ def _read(policy: Policy, homework: Homework, root: Path) -> Graded:
             f"{policy.path} gives {root} for {homework.name}, which holds no results; name the "
             f"--out of its grade command, or leave out its grades until it has some."
         )
-    register, settings = load_register(root), _settings(root)
+    register = load_register(root)
     members = register.members if register else {}
-    works, kinds, settled = [], set(), True
+    works, kinds = [], set()
     for result in map(load_result, paths):  # one at a time, however large the class
         works.append(_work(result, members.get(result.student)))
         kinds.add((result.assignment, result.max_score))
-        owed = sum(each.is_for(result) for each in settings.overrides) if settings else 0
-        settled &= owed <= len(result.adjustments) and (
-            not settings or settings.seed == result.seed
-        )
     (assignment, max_score), *others = kinds
-    if others or not settled or not _is_complete(root, register, works):
+    if others or not _is_complete(root, register, works):
         raise UserError(f"The last run into {root} did not finish; run its grade command again.")
     register = register or Register(assignment=assignment)
     return Graded(homework, assignment, max_score, works, register, _set_aside(root, works))
@@ -86,15 +79,10 @@ def _set_aside(root: Path, works: Sequence[Work]) -> list[str]:
     return found
 
 
-def _settings(root: Path) -> Settings | None:
-    try:
-        return msgspec.json.decode((root / "run.json").read_bytes(), type=Settings)
-    except (OSError, msgspec.DecodeError):
-        return None
-
-
 def _is_complete(root: Path, register: Register | None, works: Sequence[Work]) -> bool:
     """A student whom a stopped run did not reach must not be taken for missing, or on time."""
+    if (root / "earlier" / "unfinished").exists():
+        return False
     if not register:
         return (root / "grades.csv").exists()
     saved = {work.student.key: work.submitted for work in works}
