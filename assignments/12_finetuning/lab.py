@@ -2,8 +2,9 @@
 
 import json
 import random
+import re
+import textwrap
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -72,7 +73,9 @@ class Assistant:
         return isinstance(value, dict) and list(value) == ["answer"]
 
     def is_right(self, question: Question, reply: list[int]) -> bool:
-        return self.text(reply).casefold() == in_form(question.answer).casefold()
+        """Whether the answer is in the reply, in any form."""
+        pattern = rf"(?<!\w){re.escape(question.answer)}(?!\w)"
+        return bool(re.search(pattern, self.text(reply), re.IGNORECASE))
 
     def padded(self, rows: list[list[int]]) -> dict[str, Tensor]:
         """On the left, so that all the replies are at the end."""
@@ -131,7 +134,7 @@ def run(lab: Lab) -> None:
     ]
     lab.save("replies.txt", "\n".join(lines))
     prefer(lab, assistant, training)
-    reinforce(lab, assistant, held_out[:4])
+    reinforce(lab, assistant, held_out[:3])
 
 
 def split(
@@ -162,7 +165,10 @@ def count_habit(lab: Lab, assistant: Assistant, questions: list[Question], when:
     lab.table(["question", "reply"], [(q.text, assistant.text(reply)) for q, reply in chats[:4]])
     count = sum(assistant.has_habit(reply) for _, reply in chats)
     lab.say(f"{count} of {len(chats)} replies ({count / len(chats):.0%}) have the form, and stop.")
-    lab.record(held_out=len(chats), **{f"habit_{when}": count / len(chats)})
+    right = sum(assistant.is_right(*chat) for chat in chats)
+    lab.say(f"Whatever their form, {right} of the {len(chats)} contain the right answer.")
+    shares = {f"habit_{when}": count / len(chats), f"right_{when}": right / len(chats)}
+    lab.record(held_out=len(chats), **shares)
     return chats
 
 
@@ -241,65 +247,66 @@ def few_steps(
     return before, now.detach(), losses
 
 
+def show_moves(
+    lab: Lab,
+    assistant: Assistant,
+    chats: list[Chat],
+    before: Tensor,
+    after: Tensor,
+    **notes: list[str],
+) -> None:
+    """Each reply under its question, with its log-probability before and after."""
+    rows: list[list[str]] = []
+    for n, (question, reply) in enumerate(chats):
+        if n == 0 or question != chats[n - 1][0]:
+            rows.append([question.text])
+        text = textwrap.shorten(assistant.text(reply), 34, placeholder=" ...")
+        moved = f"{before[n]:.2f} → {after[n]:.2f}"
+        rows.append([f"  {text}", *(column[n] for column in notes.values()), moved])
+    lab.table(["question and replies", *notes, "log-probability"], rows)
+
+
 def prefer(lab: Lab, assistant: Assistant, questions: list[Question]) -> None:
     lab.heading("DPO: the right answer is chosen, and another question's is rejected")
-    asked = questions[:3]
-    others = [
-        next((each.answer for each in reversed(questions) if each.answer != q.answer), "?")
-        for q in asked
-    ]
-    chats = [
-        (question, assistant.reply_with(answer))
-        for question, other in zip(asked, others, strict=True)
-        for answer in (question.answer, other)
-    ]
+    chats = []
+    for question in questions[:3]:
+        others = [each.answer for each in questions if each.answer != question.answer]
+        answers = question.answer, random.choice(others or ["I do not know"])
+        chats += [(question, assistant.reply_with(answer)) for answer in answers]
     before, after, losses = few_steps(
         lab,
         assistant,
         lambda: lab.impl.response_log_prob(*assistant.read(chats)),
         lambda now, old: lab.impl.dpo_loss(now[::2], now[1::2], old[::2], old[1::2]),
     )
-    rows = [
-        (q.text, assistant.text(reply), "rejected" if n % 2 else "chosen", f"{old:.2f} → {new:.2f}")
-        for n, ((q, reply), old, new) in enumerate(zip(chats, before, after, strict=True))
-    ]
-    lab.table(["question", "reply", "", "log-probability"], rows)
+    show_moves(lab, assistant, chats, before, after, verdict=["chosen", "rejected"] * 3)
     lab.record(dpo_losses=losses)
 
 
 def reinforce(lab: Lab, assistant: Assistant, questions: list[Question]) -> None:
-    lab.heading(
-        f"GRPO: {GROUP_SIZE} samples for each question; the form earns 1, the answer 1 more"
-    )
+    lab.heading("GRPO: a sampled reply earns 1 for the form, and 1 for the right answer")
     chats = assistant.ask([q for q in questions for _ in range(GROUP_SIZE)], sample=True)
     rewards = [assistant.has_habit(reply) + assistant.is_right(q, reply) for q, reply in chats]
     advantages = lab.impl.group_advantages(
         torch.tensor(rewards, dtype=torch.float32, device=lab.device), GROUP_SIZE
     )
-    masks = []
+    lengths = torch.tensor([len(reply) for _, reply in chats], device=lab.device)
 
     def token_log_probs() -> Tensor:
         """Every two neighbouring positions are scored as a row of their own."""
-        logits, labels = assistant.read(chats)
-        masks.append(labels[:, 1:] != IGNORE)
-        twos = (torch.stack([x[:, :-1], x[:, 1:]], dim=2).flatten(0, 1) for x in (logits, labels))
-        return lab.impl.response_log_prob(*twos).view(len(chats), -1)
+        rows = zip(*assistant.read(chats), strict=True)
+        twos = ([torch.stack([x[:-1], x[1:]], dim=1) for x in row] for row in rows)
+        return torch.stack([lab.impl.response_log_prob(*each) for each in twos])
 
-    before, after, losses = few_steps(
-        lab,
-        assistant,
-        token_log_probs,
-        lambda now, old: lab.impl.clipped_policy_loss(now, old, advantages, masks[0]),
-    )
-    results = zip(chats, rewards, advantages, before.sum(dim=1), after.sum(dim=1), strict=True)
-    rows: list[tuple[Any, ...]] = [
-        (q.text * (n % GROUP_SIZE == 0), assistant.text(reply), reward, f"{a:z.2f}", moved)
-        for n, ((q, reply), reward, a, old, new) in enumerate(results)
-        for moved in [f"{old:.2f} → {new:.2f}"]
-    ]
-    lab.table(["question", "reply", "reward", "advantage", "log-probability"], rows)
+    def loss_of(now: Tensor, old: Tensor) -> Tensor:
+        from_the_end = torch.arange(now.shape[1], 0, -1, device=lab.device)
+        return lab.impl.clipped_policy_loss(now, old, advantages, from_the_end <= lengths[:, None])
+
+    before, after, losses = few_steps(lab, assistant, token_log_probs, loss_of)
+    notes = {"reward": list(map(str, rewards)), "advantage": [f"{a:z.2f}" for a in advantages]}
+    show_moves(lab, assistant, chats, before.sum(dim=1), after.sum(dim=1), **notes)
     if not advantages.any():
         lab.say(
-            "Each group's rewards are equal, so there was nothing to learn. Try another --seed."
+            "Each group's rewards are equal, so there was nothing to learn; try another --seed."
         )
     lab.record(grpo_rewards=rewards, grpo_losses=losses)
