@@ -82,7 +82,9 @@ def wrapped(impl, base, rank=2, alpha=5.0):
 
 
 def lora_layer(draw, impl, d_in=5, d_out=7, rank=3, alpha=7.5, bias=True):
-    return draw.fill(wrapped(impl, nn.Linear(d_in, d_out, bias), rank, alpha))
+    """The factors are filled first, so that the feedback shows the constructor's true arguments."""
+    a, b = draw.fill(nn.ParameterList([torch.zeros(rank, d_in), torch.zeros(d_out, rank)]))
+    return impl.LoRALinear(draw.fill(nn.Linear(d_in, d_out, bias)), a.data, b.data, alpha)
 
 
 def through_lora(draw, x, **sizes):

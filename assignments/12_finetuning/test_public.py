@@ -104,7 +104,7 @@ def test_factors_follow_the_device(check, draw):
 @exercise("LoRALinear", weight=3)
 def test_the_change_is_scaled_and_added(check, draw):
     """The output is the base layer's, plus the change scaled by alpha / rank."""
-    check.matches_reference(through_lora(draw, draw(2, 5)))
+    check.matches_reference(through_lora(draw, draw(1, 3), d_out=4, rank=2))
 
 
 @exercise("LoRALinear", weight=2)
