@@ -31,6 +31,8 @@ def test_the_demo_builds_and_grades(installed, tmp_path):
     assert all(student in said for student in rows)
     for made in ("report.html", "attention/student.zip", "attention/autograder.zip"):
         assert (tmp_path / "demo" / made).stat().st_size > 10_000
+    assert "term/term.html" in said
+    assert "extension" in (tmp_path / "demo/term/term.html").read_text(encoding="utf-8")
 
 
 def test_the_built_in_course_and_its_library_serve_a_course_elsewhere(installed, tmp_path):

@@ -113,6 +113,7 @@ def test_never_lower(grade, tmp_path, at_once):
     grade("--never-lower", files=stricter)
     assert scores(out)["corners"] == 35
     assert ["corners", "(kept)", "0", "2.5", "a regrade may not lower a score"] in changes(out)
+    assert "+2.5 points keep it as it was" in (out / "feedback/corners.html").read_text("utf-8")
     (out / "run.json").unlink()
     (tmp_path / "late.csv").write_text("student,points\ncorners,-1\n")
     grade("--overrides", "late.csv", files={HIDDEN: hidden(side=700, corner_count=700)})

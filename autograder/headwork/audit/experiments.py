@@ -241,6 +241,8 @@ def _grade(grader: Grader, version: Version, names: Collection[str]) -> Result:
     work = Work(_program(grader, version))
     grading = grader.begin(work, names)
     assert grading
+    # An alternative may write the given code its own way.
+    grading.notes = [note for note in grading.notes if note not in grading.given_notes]
     if grader.finds_slips:
         grading.find_slips()
     with grader.assignment.surroundings:

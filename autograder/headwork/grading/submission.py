@@ -71,7 +71,8 @@ class Grading:
             if self._blockers(name) and not grader.public_only and self._is_begun(name)
         }
         self._departures = given_code(self._assignment).departures(program)
-        self.notes += given_notes(self._departures, self._openly_wrong())
+        self.given_notes = given_notes(self._departures, self._openly_wrong())
+        self.notes += self.given_notes
         if time.monotonic() > self._deadline:
             self.notes.append("The submission as a whole ran out of time; what had passed counts.")
 
