@@ -447,6 +447,7 @@ def test_the_roster_is_found_beside_the_folder_however_it_was_saved(
     [
         ({"a.csv": roster(("A", "ada"), ("B", "ADA"))}, "ADA on lines 2 and 3"),
         ({"a.csv": roster(("A", "ada")), "b.csv": roster(("B", "ada"))}, "different rosters"),
+        ({"classroom_roster.csv": ""}, "is empty"),
         ({"a.csv": roster(("B", "bob"))}, "the owner of no repository, such as hw-1-ada"),
         ({"a.csv": f'{HEADER}\n"A,ada,1,\n'}, r"a\.csv:2 has a quote"),
     ],

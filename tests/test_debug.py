@@ -217,6 +217,10 @@ def test_the_code_and_the_prompt_are_confined_or_it_says_so_first(debug, root, m
     in_order(output, "Not confined", "answers unreadable", "✗", f"\n{len(SHAPES)}\n")
 
 
+def test_the_end_of_the_input_leaves_an_interpreter_and_then_the_debugger(debug):
+    in_order(debug("slip", typed="interact;n + 41"), ">>> n + 41\n42\n>>> \n", "(Pdb) \n")
+
+
 def test_the_end_of_the_process_ends_the_session(debug):
     assert "ended the Python process" in debug("slip", typed="import os;os._exit(0);p 1")
 
@@ -311,7 +315,7 @@ def test_the_stored_text_gives_back_the_program_that_was_graded(tmp_path_factory
 
 def test_a_flood_of_output_is_cut_short_until_the_next_prompt():
     said = []
-    console = Console(lambda text, turn: said.append((text, turn)) or "c")
+    console = Console(lambda text, turn: said.append((text, turn)) or "c\n")
     for _ in range(100):
         console.write("x" * 5000)
     console.begin_line()

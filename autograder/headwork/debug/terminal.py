@@ -12,13 +12,18 @@ from headwork.sandbox.messages import Debug, Ending, Reply, Typed
 from headwork.sandbox.process import StudentProcess
 from headwork.sandbox.runners import Sandboxed
 
+MAX_ENDS = 4
+
 
 def converse(runner: Sandboxed, request: Debug) -> Reply:
     """Returns the last reply: that of a run which has ended, or a wish to quit or restart."""
     reply, _ = runner.run(request, math.inf)
+    ends = 0
     while reply.ending is Ending.RETURNED and reply.message in (Turn.GO_ON, Turn.COMMAND):
         assert runner.process
-        if (line := _command(reply.printed) if reply.message == Turn.COMMAND else "") is None:
+        line = _command(reply.printed) if reply.message == Turn.COMMAND else ""
+        # One end of the input leaves ``interact``, and the next leaves pdb.
+        if (ends := 0 if line else ends + 1) > MAX_ENDS:
             return Reply(Ending.RETURNED, message=Turn.QUIT)
         reply = _until_a_prompt(runner.process, line)
     return reply
@@ -33,8 +38,8 @@ def _until_a_prompt(process: StudentProcess, line: str) -> Reply:
     return reply
 
 
-def _command(prompt: str) -> str | None:
-    """None at the end of the input. Piped commands are shown, so that the output reads well."""
+def _command(prompt: str) -> str:
+    """Piped commands are shown, so that the output reads well."""
     typed = sys.stdin.isatty()
     if typed:
         with contextlib.suppress(ImportError):
@@ -46,11 +51,11 @@ def _command(prompt: str) -> str | None:
             print()
         except EOFError:
             print()
-            return None
+            return ""
         else:
             if not typed:
                 print(line, flush=True)
-            return line
+            return f"{line}\n"
 
 
 @contextlib.contextmanager

@@ -12,6 +12,7 @@ from headwork.errors import UserError
 from headwork.intake.submission import Kind, Student
 from headwork.intake.tables import plain, read_sheets, read_table
 
+ROSTER_NAME = re.compile(r"(?i)classroom_roster.*\.csv")
 _HEADINGS = {"identifier", "githubusername"}
 _EMAIL = re.compile(r"[^\s@<>(),;]+@[^\s@<>(),;]+")
 _NUMBER = re.compile(r"(?<![\w-])[A-Za-z]*\d{3,}[A-Za-z]*\b")
@@ -54,6 +55,9 @@ _Directory = dict[str, list[Owner]]
 
 
 def is_roster(path: Path) -> bool:
+    """One under Classroom's own name counts even if it is empty, so that this gets reported."""
+    if path.is_file() and ROSTER_NAME.fullmatch(path.name) and not path.stat().st_size:
+        return True
     with contextlib.suppress(UserError):
         tops = (row for sheet in read_sheets(path) for _, row in sheet.top())
         return any(set(map(plain, row)) >= _HEADINGS for row in tops)

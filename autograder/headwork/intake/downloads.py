@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from headwork.errors import UserError
 from headwork.intake import layouts
-from headwork.intake.accounts import is_roster
+from headwork.intake.accounts import ROSTER_NAME, is_roster
 from headwork.intake.classroom import Clones, find_clones, read_classroom
 from headwork.intake.exports import READERS
 from headwork.intake.layouts import (
@@ -175,7 +175,7 @@ def _no_clones(path: Path, layout: str | None) -> str:
 def _refuse_packed_classroom(path: Path, entries: list[Entry], roster: Path | None) -> None:
     """Read as any other archive, it would be graded by its working files."""
     tops = (entry.path.name for entry in entries if len(entry.path.parts) <= 2)
-    if roster or any(re.fullmatch(r"(?i)classroom_roster.*\.csv", name) for name in tops):
+    if roster or any(map(ROSTER_NAME.fullmatch, tops)):
         raise UserError(
             f"{path} comes with GitHub Classroom's roster, and commits are read only in a folder; "
             f"unpack it, or pass --layout plain to grade the files as they lie."

@@ -48,7 +48,7 @@ class Console(io.TextIOBase):
         return len(text)
 
     def readline(self, size: int = -1) -> str:  # type: ignore[override]
-        return f"{self.hand_over(Turn.COMMAND)}\n"
+        return self.hand_over(Turn.COMMAND)
 
     def hand_over(self, turn: Turn) -> str:
         with self._turn:

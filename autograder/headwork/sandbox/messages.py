@@ -100,7 +100,7 @@ class Debug(Struct, frozen=True, tag=True):
 
 
 class Typed(Struct, frozen=True, tag=True):
-    line: str = ""
+    line: str = ""  # with its line end, and so empty at the end of the input
 
 
 Job = Run | Try | Survey
