@@ -1,0 +1,327 @@
+"""Training: the loss, the optimizer, and what keeps a long run stable and within memory.
+
+Throughout this file:
+
+- A target of ``IGNORE`` marks a position that does not count, such as padding.
+- A function modifies nothing but what its docstring names.
+- Tensors are float32 or float64, and need not be contiguous. Results follow their inputs' dtype and
+  device. Where a ``float`` is returned, a 0-d tensor that tracks no gradient will do too.
+- Torch's own version of an exercise is off limits in it, as each docstring says. The
+  ``transformers`` library is off limits everywhere.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor, nn
+
+IGNORE = -100
+
+# What an online softmax keeps of each query's keys so far: (highest, total, weighted).
+Summary = tuple[
+    Float[Tensor, "... queries 1"],
+    Float[Tensor, "... queries 1"],
+    Float[Tensor, "... queries d_value"],
+]
+
+
+def cross_entropy(
+    logits: Float[Tensor, "... vocab"], targets: Int[Tensor, "..."]
+) -> Float[Tensor, ""]:
+    """The mean of ``-log softmax(logits)[target]`` over the positions that count.
+
+    - ``targets`` has one axis or more, and holds the right token for each position: nothing needs
+      shifting. A position whose target is ``IGNORE`` counts in neither the sum nor the divisor.
+    - Logarithms are natural. Logits may be anywhere from -10,000 to 10,000, where a plain ``exp``
+      gives 0 or infinity. The loss and its gradient must be right there too.
+    - Gradients reach ``logits``. If no position counts, the loss is 0, and ``backward()`` still
+      works and gives gradients of 0.
+    - Torch's ``cross_entropy``, ``nll_loss``, ``softmax``, ``log_softmax``, ``logsumexp`` and
+      ``logcumsumexp`` are off limits.
+
+    >>> logits = torch.tensor([[1000.0, 1000.0], [3.0, 9.0], [-500.0, -490.0]])
+    >>> loss = cross_entropy(logits, torch.tensor([1, IGNORE, 0]))
+    >>> round(loss.item(), 2)  # the mean of 0.69 and 10.00
+    5.35
+    """
+    # BEGIN SOLUTION
+    counted = targets != IGNORE
+    rows, answers = logits[counted], targets[counted]
+    # The largest exponential becomes 1, so the sum can neither overflow nor vanish.
+    shifted = rows - rows.amax(dim=-1, keepdim=True)
+    log_totals = shifted.exp().sum(dim=-1).log()
+    losses = log_totals - shifted[torch.arange(len(answers)), answers]
+    return losses.sum() / max(len(answers), 1)
+    # END SOLUTION
+
+
+class AdamW(torch.optim.Optimizer):
+    """Adam, with weight decay kept apart from the gradient.
+
+    The base class provides ``zero_grad``, ``state_dict`` and ``load_state_dict``, and these:
+
+    - ``self.param_groups``, a list of dicts. Each has a list ``"params"``, and that group's
+      ``"lr"``, ``"betas"``, ``"eps"`` and ``"weight_decay"``.
+    - ``self.state[parameter]``, a dict that is empty until you put something in it.
+    """
+
+    def __init__(
+        self,
+        params: Iterable[Tensor] | Iterable[dict[str, Any]],
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0.01,
+    ) -> None:
+        defaults = {"lr": lr, "betas": betas, "eps": eps, "weight_decay": weight_decay}
+        super().__init__(params, defaults)
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update, in place, each parameter ``p`` that has a gradient ``g``::
+
+            m = beta1 * m + (1 - beta1) * g           m_hat = m / (1 - beta1 ** t)
+            v = beta2 * v + (1 - beta2) * g ** 2      v_hat = v / (1 - beta2 ** t)
+            p = p - lr * weight_decay * p - lr * m_hat / (sqrt(v_hat) + eps)
+
+        - ``m`` and ``v`` start as zeros. ``t`` counts this parameter's updates, and is 1 in its
+          first. On the right of the last line, ``p`` is the value from before this step.
+        - A parameter whose ``grad`` is ``None`` is skipped: it does not decay, and its ``m``, ``v``
+          and ``t`` stay as they are. A gradient of zeros is a gradient like any other.
+        - The settings are those of the parameter's group, and may be changed between steps.
+        - Keep all that you remember in ``self.state[p]``, as tensors and numbers under any names.
+          A new optimizer that loads the ``state_dict()`` then goes on as this one would have.
+        - Gradients are left as they are. ``step`` may be called with gradient tracking on or off.
+        - If there is a ``closure``, first call it once, with gradient tracking on: it computes the
+          gradients. Return what it returned, or ``None`` if there is no closure.
+        - Torch's own Adam and AdamW are off limits.
+
+        >>> p = nn.Parameter(torch.tensor([10.0, 10.0]))
+        >>> optimizer = AdamW([p], lr=0.1, weight_decay=0.5)
+        >>> p.grad = torch.tensor([2.0, -3000.0])
+        >>> optimizer.step()
+        >>> p.data  # decay takes 0.5, and the first step is lr long, whatever the gradient's size
+        tensor([9.4000, 9.6000])
+        """
+        # BEGIN SOLUTION
+        with torch.enable_grad():
+            loss = None if closure is None else closure()
+        for group in self.param_groups:
+            lr, (beta1, beta2) = group["lr"], group["betas"]
+            for p in group["params"]:
+                if p.grad is None:
+                    continue
+                state = self.state[p]
+                if not state:
+                    state.update(t=0, m=torch.zeros_like(p), v=torch.zeros_like(p))
+                with torch.no_grad():
+                    state["t"] += 1
+                    state["m"] = beta1 * state["m"] + (1 - beta1) * p.grad
+                    state["v"] = beta2 * state["v"] + (1 - beta2) * p.grad.square()
+                    m_hat = state["m"] / (1 - beta1 ** state["t"])
+                    v_hat = state["v"] / (1 - beta2 ** state["t"])
+                    p -= lr * group["weight_decay"] * p
+                    p -= lr * m_hat / (v_hat.sqrt() + group["eps"])
+        return loss
+        # END SOLUTION
+
+
+def parameter_groups(model: nn.Module, weight_decay: float) -> list[dict[str, Any]]:
+    """Two groups for an optimizer: first the parameters that decay, and then those that do not.
+
+    - A parameter decays if it has two axes or more, as a linear layer's matrix and a table of
+      embeddings do. Biases, the gains of norms and lone numbers have fewer. Names play no part.
+    - Each group is a dict of just two entries: ``"params"``, a list of the model's own parameters
+      in the order of ``model.parameters()``, and ``"weight_decay"``, which is 0 in the second.
+    - A frozen parameter, whose ``requires_grad`` is false, is in neither group. One that two layers
+      share is listed once. Both groups are there even if a list is empty.
+
+    >>> model = nn.Sequential(nn.Linear(2, 3), nn.RMSNorm(3))
+    >>> for group in parameter_groups(model, weight_decay=0.1):
+    ...     print(group["weight_decay"], [tuple(p.shape) for p in group["params"]])
+    0.1 [(3, 2)]
+    0.0 [(3,), (3,)]
+    """
+    # BEGIN SOLUTION
+    trained = [p for p in model.parameters() if p.requires_grad]
+    return [
+        {"params": [p for p in trained if p.ndim >= 2], "weight_decay": weight_decay},
+        {"params": [p for p in trained if p.ndim < 2], "weight_decay": 0.0},
+    ]
+    # END SOLUTION
+
+
+def scheduled_rate(
+    step: int, peak: float, warmup_steps: int, total_steps: int, floor: float = 0.0
+) -> float:
+    """The learning rate at ``step``, which counts from 0.
+
+    - It rises in a straight line, from 0 at step 0 to ``peak`` at step ``warmup_steps``.
+    - It then falls along half a period of a cosine, from ``peak`` to ``floor`` at step
+      ``total_steps``, and stays at ``floor`` for ever after.
+    - ``0 <= warmup_steps < total_steps`` and ``0 <= floor <= peak``. With no warm-up, step 0 is at
+      the peak.
+    - Torch's schedulers are off limits.
+
+    >>> [round(scheduled_rate(step, 10.0, 2, 5, floor=2.0), 3) for step in range(7)]
+    [0.0, 5.0, 10.0, 8.0, 4.0, 2.0, 2.0]
+    """
+    # BEGIN SOLUTION
+    if step < warmup_steps:
+        return peak * step / warmup_steps
+    progress = min((step - warmup_steps) / (total_steps - warmup_steps), 1)
+    height = (1 + math.cos(math.pi * progress)) / 2
+    return floor + (peak - floor) * height
+    # END SOLUTION
+
+
+def clip_gradients(parameters: Iterable[Tensor], max_norm: float) -> float:
+    """Shrink the gradients if their global norm is above ``max_norm``. Return the norm they had.
+
+    - The global norm is the square root of the sum of the squares of every number in every
+      ``grad``. If it is above ``max_norm``, multiply every ``grad`` by ``max_norm / norm``.
+      Otherwise leave them as they are. You may add 1e-6 to that divisor, as torch does.
+    - A ``grad`` of ``None`` stays ``None``. With no gradients at all, the norm is 0.
+    - ``parameters`` may be a generator, as ``model.parameters()`` is. Gradients are finite, and
+      ``max_norm`` is positive.
+    - Torch's ``clip_grad_norm_``, ``clip_grads_with_norm_`` and ``get_total_norm`` are off limits.
+
+    >>> a, b = nn.Parameter(torch.zeros(2)), nn.Parameter(torch.zeros(1))
+    >>> a.grad, b.grad = torch.tensor([2.0, -4.0]), torch.tensor([4.0])
+    >>> float(clip_gradients([a, b], max_norm=3.0))
+    6.0
+    >>> a.grad, b.grad
+    (tensor([ 1., -2.]), tensor([2.]))
+    """
+    # BEGIN SOLUTION
+    gradients = [p.grad for p in parameters if p.grad is not None]
+    norm = math.sqrt(sum(gradient.square().sum() for gradient in gradients))
+    if norm > max_norm:
+        for gradient in gradients:
+            gradient *= max_norm / norm
+    return norm
+    # END SOLUTION
+
+
+def accumulate_gradients(
+    model: nn.Module,
+    micro_batches: Sequence[tuple[Int[Tensor, "rows length"], Int[Tensor, "rows length"]]],
+) -> float:
+    """Give the model the gradients of one large batch, a piece at a time. Return that batch's loss.
+
+    - Each micro-batch is ``(inputs, targets)``, and ``model(inputs)`` gives logits
+      ``[rows, length, vocab]`` that line up with the targets. Micro-batches may differ in shape.
+    - The loss is the mean cross-entropy of all the targets that count, in whichever micro-batch.
+      At least one target counts, but a micro-batch may have none that does.
+    - Afterwards each parameter's ``grad`` is the gradient of that loss alone, whatever it held
+      before. The weights and the model's mode stay as they are.
+    - Save memory: feed the model one micro-batch at a time, and finish the backward pass of each
+      before you feed it the next.
+    - You may call ``cross_entropy``, or torch's own losses.
+
+    >>> model = nn.Embedding.from_pretrained(torch.tensor([[0.75, 0.25]]).log(), freeze=False)
+    >>> inputs = torch.tensor([[0, 0, 0]])
+    >>> first, second = torch.tensor([[0, 0, 0]]), torch.tensor([[1, IGNORE, IGNORE]])
+    >>> loss = accumulate_gradients(model, [(inputs, first), (inputs, second)])
+    >>> round(float(loss), 3)  # the mean of 0.288, 0.288, 0.288 and 1.386
+    0.562
+    >>> bool(model.weight.grad.abs().max() < 1e-6)  # 3 to 1 is just what the model predicts
+    True
+    """
+    # BEGIN SOLUTION
+    model.zero_grad()
+    counts = [(targets != IGNORE).sum() for _, targets in micro_batches]
+    loss = 0.0
+    for (inputs, targets), count in zip(micro_batches, counts, strict=True):
+        share = cross_entropy(model(inputs), targets) * count / sum(counts)
+        share.backward()
+        loss += share.item()
+    return loss
+    # END SOLUTION
+
+
+def add_tile(
+    summary: Summary,
+    scores: Float[Tensor, "... queries keys"],
+    values: Float[Tensor, "... keys d_value"],
+) -> Summary:
+    """One step of an online softmax: a new summary, which covers these keys too.
+
+    For each query, a summary is a tuple of three things about all the keys so far::
+
+        highest  = the largest score
+        total    = the sum of exp(score - highest)
+        weighted = the sum of exp(score - highest) * value
+
+    So ``weighted / total`` is attention's output. Do not divide here.
+
+    - Scores may be anywhere from -1,000,000 to 1,000,000. A score of ``-inf`` is a masked key,
+      which adds nothing.
+    - The summary of no keys is ``(-inf, 0, 0)``. That is also the result for a query all of whose
+      keys so far are masked: there is never a NaN.
+    - The leading axes ``...`` are the same in every tensor, and there may be none. There is at
+      least one key. Nothing here needs a gradient.
+
+    >>> summary = torch.tensor([[0.0]]), torch.tensor([[2.0]]), torch.tensor([[60.0]])
+    >>> scores = torch.tensor([[math.log(2), -math.inf]])  # the old keys now weigh half as much
+    >>> add_tile(summary, scores, values=torch.tensor([[10.0], [99.0]]))
+    (tensor([[0.6931]]), tensor([[2.]]), tensor([[40.]]))
+    """
+    # BEGIN SOLUTION
+    old_highest, total, weighted = summary
+    highest = torch.maximum(old_highest, scores.amax(dim=-1, keepdim=True))
+    # While every key is masked, subtracting the highest would give -inf + inf, which is NaN.
+    shift = highest.masked_fill(highest.isneginf(), 0)
+    rescale, weights = (old_highest - shift).exp(), (scores - shift).exp()
+    total = rescale * total + weights.sum(dim=-1, keepdim=True)
+    weighted = rescale * weighted + weights @ values
+    return highest, total, weighted
+    # END SOLUTION
+
+
+def tiled_attention(
+    query: Float[Tensor, "... queries d_key"],
+    key: Float[Tensor, "... keys d_key"],
+    value: Float[Tensor, "... keys d_value"],
+    tile: int,
+    causal: bool = False,
+) -> Float[Tensor, "... queries d_value"]:
+    """Attention's output, ``softmax(query @ key.mT / sqrt(d_key)) @ value``, a tile at a time.
+
+    - Compute the scores of up to ``tile`` queries with up to ``tile`` keys at a time. ``tile`` is
+      at least 1, need not divide the lengths, and may exceed them.
+    - Never make scores or a mask for more queries or more keys than that, and do not keep the
+      scores of finished tiles. Tensors as large as the arguments or the output are fine. The tests
+      measure the tensors that you make, so compute with torch.
+    - With ``causal``, there are as many queries as keys, and query ``i`` attends only to keys 0 to
+      ``i``. Scores may be anywhere from -1,000,000 to 1,000,000, and a masked key gets no weight
+      even when the allowed ones score that low.
+    - The leading axes ``...`` are the same in every tensor, and there may be none. There is at
+      least one query and one key. Nothing here needs a gradient.
+    - You may call ``add_tile``. Torch's own attention is off limits.
+
+    >>> query, key = torch.zeros(3, 1), torch.ones(3, 1)  # equal scores, so each output is a mean
+    >>> value = torch.tensor([[10.0], [20.0], [60.0]])
+    >>> tiled_attention(query, key, value, tile=2, causal=True).tolist()
+    [[10.0], [15.0], [30.0]]
+    """
+    # BEGIN SOLUTION
+    query_positions = torch.arange(query.shape[-2], device=query.device)
+    key_positions = torch.arange(key.shape[-2], device=query.device)
+    outputs = []
+    for rows in query_positions.split(tile):
+        queries = query[..., rows, :] / math.sqrt(query.shape[-1])
+        total = query.new_zeros(*queries.shape[:-1], 1)
+        weighted = query.new_zeros(*queries.shape[:-1], value.shape[-1])
+        summary = torch.full_like(total, -math.inf), total, weighted
+        for columns in key_positions.split(tile):
+            scores = queries @ key[..., columns, :].mT
+            if causal:
+                scores = scores.masked_fill(columns > rows[:, None], -math.inf)
+            summary = add_tile(summary, scores, value[..., columns, :])
+        _, total, weighted = summary
+        outputs.append(weighted / total)
+    return torch.cat(outputs, dim=-2)
+    # END SOLUTION
