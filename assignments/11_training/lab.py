@@ -4,7 +4,8 @@ import copy
 import io
 import math
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -28,9 +29,9 @@ from library.training import unigram_loss
 
 END, IGNORE = "[END]", -100
 MAX_VOCAB, CONTEXT, SCORED_ROWS = 2_000, 48, 256
-PEAK_RATE, BETAS, WEIGHT_DECAY, MAX_NORM = 1e-2, (0.9, 0.95), 0.1, 1.0
-# The run ends by the clock, so the schedule counts thousandths of the run.
-WARMUP, TOTAL = 200, 1_000
+PEAK_RATE, BETAS, WEIGHT_DECAY, MAX_NORM = 2e-2, (0.9, 0.95), 0.1, 1.0
+STEPS = 400  # of a small run, so that a faster machine does not learn the text by heart
+WARMUP, TOTAL = 200, 1_000  # in thousandths of the run, since --minutes ends it by the clock
 EARLY_STEPS = 10  # before rounding errors have had time to grow
 TILE, D_HEAD = 128, 64
 YOURS, TORCHS, RECKLESS = "yours", "torch's", "yours, no warm-up or clipping"
@@ -155,8 +156,9 @@ def train(lab: Lab, vocab_size: int, training: list[Tensor]) -> dict[str, Run]:
         TORCHS: begun(torch.optim.AdamW),
         RECKLESS: begun(lab.impl.AdamW, warmup=0, max_norm=1e30),
     }
+    steps = lab.steps or (STEPS if lab.size == "small" and not lab.minutes else None)
     resumed_at = None
-    for step in lab.training("training", minutes=lab.sized(tiny=0.1, small=1.5, full=15.0)):
+    for step in replace(lab, steps=steps).training("training", minutes=15):
         if step.fraction >= 0.5 and resumed_at is None:
             save_and_resume(lab, runs[YOURS])
             resumed_at = step.number
@@ -179,8 +181,8 @@ def train(lab: Lab, vocab_size: int, training: list[Tensor]) -> dict[str, Run]:
 def compare(lab: Lab, runs: dict[str, Run], scored: Batch, unigram: float) -> None:
     losses = {name: torchs_loss(each.model, scored).item() for name, each in runs.items()}
     lab.table(
-        ["run", "held-out loss", "largest gradient norm"],
-        [(name, f"{losses[name]:.3f}", f"{max(each.norms):.1f}") for name, each in runs.items()],
+        ["run", "final training loss", "held-out loss"],
+        [(name, f"{fmean(runs[name].losses[-20:]):.3f}", f"{x:.3f}") for name, x in losses.items()],
     )
     lab.say(f"Knowing only how common each word is gives {unigram:.3f}.")
     gaps = (torch.tensor(runs[YOURS].losses) - torch.tensor(runs[TORCHS].losses)).abs()
