@@ -16,7 +16,7 @@ class Meter(TorchDispatchMode):
     """
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.largest = 0  # numbers in one tensor
         self.computed = 0  # numbers in all the results, however briefly they lived
         self.peak_bytes = 0  # of all the tensors that were alive at once

@@ -187,8 +187,12 @@ def compare(lab: Lab, runs: dict[str, Run], scored: Batch, unigram: float) -> No
     lab.say(f"Knowing only how common each word is gives {unigram:.3f}.")
     gaps = (torch.tensor(runs[YOURS].losses) - torch.tensor(runs[TORCHS].losses)).abs()
     gap = gaps[:EARLY_STEPS].max().item()
-    verdict = "They agree." if gap < 1e-3 else "That is too much: run headwork check."
-    lab.say(f"In the first steps, your loss and torch's differ by at most {gap:.1e}. {verdict}")
+    lab.say(f"In the first steps, your loss and torch's differ by at most {gap:.1e}.")
+    lab.say(
+        "They agree. It is normal for the two to drift a little apart later."
+        if gap < 1e-3
+        else "That is too much: run headwork check."
+    )
     lab.record(held_out_losses=losses, unigram_loss=unigram, early_difference=gap)
     figure = Figure(figsize=(11, 3.8), layout="constrained")
     left, right = figure.subplots(1, 2)
@@ -225,12 +229,12 @@ def measure_memory(lab: Lab) -> None:
     lengths = [2**power for power in range(7, lab.sized(tiny=10, small=13, full=14))]
     peaks: dict[str, list[float]] = {"plain": [], "tiled": []}
     for length in lengths:
-        inputs = torch.randn(3, 1, length, D_HEAD, device=lab.device).unbind()
+        query, key, value = torch.randn(3, 1, length, D_HEAD, device=lab.device)
         # Left to choose, torch would work in tiles too.
         with sdpa_kernel(SDPBackend.MATH), Meter() as plain:
-            F.scaled_dot_product_attention(*inputs, is_causal=True)
+            F.scaled_dot_product_attention(query, key, value, is_causal=True)
         with Meter() as tiled:
-            lab.impl.tiled_attention(*inputs, TILE, True)
+            lab.impl.tiled_attention(query, key, value, TILE, True)
         for name, meter in ("plain", plain), ("tiled", tiled):
             peaks[name].append(meter.peak_bytes / 2**20)
     rows = zip(lengths, *peaks.values(), strict=True)
