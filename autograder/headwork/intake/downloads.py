@@ -98,11 +98,12 @@ def read_download(
     else:
         name = path.resolve().name if path.is_dir() else without_ending(path.name)
         entries = entries_of(path)
-        if layout is None and not path.is_dir():
-            _refuse_packed_classroom(path, entries, roster)
         download = _read(_Level(name, entries, assignment, exercises, layout, _way(path, out)))
-        if clones and clones.are_most and layout is None and download.layout == PLAIN:
-            download = replace(download, remarks=(_WORKING_FILES,))
+        if layout is None and download.layout == PLAIN:
+            if not path.is_dir():
+                _refuse_packed_classroom(path, entries, roster)
+            elif clones and clones.are_most:
+                download = replace(download, remarks=(_WORKING_FILES,))
     if not download.submissions:
         only = f", only {', '.join(download.ignored[:5])}" if download.ignored else ""
         raise UserError(f"{path} holds no submissions{only}; check the path.")
