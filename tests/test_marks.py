@@ -158,6 +158,16 @@ def test_a_correction_stands_though_the_first_file_is_passed_again(desk):
     assert desk.scores() == MARKED | {"ada": "44", "cy": ""}
 
 
+def test_a_sheet_that_stays_open_in_a_spreadsheet_can_be_saved_again(desk):
+    opened = shutil.copy(desk.sheet, desk.root / "opened.csv")
+    for typed in ((3, "Too short."), (4, "Short.")):
+        desk.typed("out/to-mark.csv", ("ada", "why_square", *typed), source=opened)
+        desk.grade()
+    rows = csv.reader(io.StringIO(desk.sheet.read_text("utf-8")))
+    desk.grade(desk.file("no-comments.csv", resaved(row[:3] + row[4:] for row in rows)))
+    assert (desk.answer("ada").score, desk.answer("ada").comment) == (4, "Short.")
+
+
 @pytest.mark.parametrize("passed", [True, False])
 def test_marks_typed_into_the_folders_own_sheet_are_kept(desk, passed):
     typed = desk.typed("out/to-mark.csv", *ALL).read_bytes()
@@ -294,6 +304,12 @@ def test_a_bad_row_is_refused_with_its_line(desk, row, words):
     with pytest.raises(UserError, match=rf"ta\.csv:3 .*{words}"):
         desk.grade(desk.file("ta.csv", f"student,question,points\ncy,drawing,1\n{row}"))
     assert not desk.answer("cy", 1).marked
+
+
+def test_a_sheet_cannot_raise_a_questions_maximum(desk):
+    desk.rewrite(desk.typed("ta.csv", ("ada", "drawing", 9)), ",9,,4,", ",9,,10,")
+    with pytest.raises(UserError, match="from 0 to 4"):
+        desk.grade(desk.root / "ta.csv")
 
 
 def test_the_report_shows_one_questions_answers_and_runs_none_of_them(desk):

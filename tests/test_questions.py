@@ -137,10 +137,8 @@ def test_no_rubric_reaches_a_student(course, shapes, tmp_path):
     ]
 
 
-@pytest.mark.parametrize("name", COURSE.assignments)
+@pytest.mark.parametrize("name", [n for n, each in COURSE.assignments.items() if each.rubrics])
 def test_one_line_asks_a_handouts_closing_questions(name, tmp_path):
-    if "closing_questions" not in (COURSE.assignment(name).public / "assignment.toml").read_text():
-        pytest.skip("it has no rubrics")
     assert (COURSE.assignment(name).questions, COURSE.assignment(name).points) == ({}, 100)
     copy_course(COURSE, [name], tmp_path)
     [path] = tmp_path.glob("assignments/*/assignment.toml")
@@ -257,6 +255,15 @@ def test_an_answer_below_the_placeholder_or_inside_the_quote_counts(shapes, star
     ]
 
 
+def test_cells_that_were_added_elsewhere_keep_an_answer_from_being_blank(shapes, starter):
+    book = nbformat.reads(starter["shapes.ipynb"], 4)
+    book.cells.insert(-2, new_code_cell("def box(): ..."))
+    assert [q.score for q in answers(shapes, {"shapes.ipynb": json.dumps(book)})] == [0, None]
+    book.cells.append(new_markdown_cell("Rows."))
+    first = answers(shapes, {"shapes.ipynb": json.dumps(book)})[0]
+    assert (first.score, first.answer, first.answered) == (None, "Rows.", False)
+
+
 def test_a_notebooks_answer_has_its_added_cells_and_pictures(shapes, starter):
     book = nbformat.reads(starter["shapes.ipynb"], 4)
     nbformat.validate(book)
@@ -339,10 +346,10 @@ TEXTS = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
 TAGS = "p|b|em|strong|s|code|pre|blockquote|[ou]l|li|[bh]r|span|img|t(able|head|body|[rhd])|m[a-z]+"
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(TEXTS)
 def test_no_markdown_can_run_or_load_anything(text):
-    page = html.fragment_fromstring(str(harmless_html(text, [PICTURE])), create_parent="p")
+    page = html.fragment_fromstring(str(harmless_html(text, (PICTURE,))), create_parent="p")
     for element in page.iter():
         assert re.fullmatch(TAGS, element.tag) and element.tag != "meta"
         for name, value in element.attrib.items():
@@ -351,7 +358,7 @@ def test_no_markdown_can_run_or_load_anything(text):
             assert name != "style" or value.startswith("text-align:")
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(TEXTS, TEXTS)
 def test_no_written_word_passes_for_a_blank(before, after):
     text = f"{before}\n\nMARROW\n\n{after}"

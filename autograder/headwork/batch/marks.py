@@ -1,7 +1,9 @@
 """``--marks``: what people gave for the written answers, as the output folder remembers it."""
 
+import contextlib
 import hashlib
 import itertools
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -11,7 +13,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headwork.batch.folder import Folder
-from headwork.batch.marksheet import SHEET, Row, comment_digest, read_sheet, version_of
+from headwork.batch.marksheet import (
+    SHEET,
+    Row,
+    comment_digest,
+    read_sheet,
+    require_within,
+    version_of,
+)
 from headwork.batch.overrides import is_same_student
 from headwork.course import Assignment
 from headwork.errors import UserError, require_format
@@ -37,6 +46,7 @@ class Mark(Struct, omit_defaults=True):
     out_of: float | None = None
     comment: str = ""
     source: str = ""  # the file that gave the points
+    commenter: str | None = None  # the one that gave the comment, or "" for several
     said: dict[str, str] = {}  # by each file when it was last read: passing it again is no news
 
 
@@ -61,6 +71,7 @@ class Marks:
         for mark in stored.marks:
             self._add(mark)
         self._last_read: bytes | None = None
+        self._sources: dict[Path, str] = {}
 
     def take_in(
         self,
@@ -90,7 +101,7 @@ class Marks:
         changes: list[str] = []
         for student, theirs in rows.items():
             questions = load(student.key).questions if load and student in present else ()
-            changes += self._merge(student, theirs, {q.name: version_of(q) for q in questions})
+            changes += self._merge(student, theirs, {q.name: q for q in questions})
         absent = [s.key for s in rows if s not in present and any(r.sets_points for r in rows[s])]
         return _told(changes, absent)
 
@@ -135,13 +146,19 @@ class Marks:
         unique = {id(mark): mark for mark in near}.values()
         return [m for m in unique if is_same_student(m.student, m.student_id, m.name, student)]
 
-    def _merge(self, student: Student, rows: list[Row], current: Mapping[str, str]) -> list[str]:
+    def _merge(
+        self, student: Student, rows: list[Row], current: Mapping[str, QuestionResult]
+    ) -> list[str]:
         """A row with no key is about the answer as it is now, unless its file said so before."""
         by_answer: dict[tuple[str, str], list[Row]] = defaultdict(list)
         for row in rows:
+            asked = current.get(row.question)
+            now = version_of(asked) if asked else ""
             earlier = (m for m in self._of(student, row.question) if self._is_old(row, m, True))
-            version = next((m.version for m in earlier), current.get(row.question, ""))
-            by_answer[row.question, row.key.version if row.key else version].append(row)
+            version = row.key.version if row.key else next((m.version for m in earlier), now)
+            if asked and version == now:  # whatever the row's own max_points has become
+                require_within(row.points, asked.max_score, row.question, row.place)
+            by_answer[row.question, version].append(row)
         changes = []
         for (question, version), alike in by_answer.items():
             mark = next((m for m in self._of(student, question) if m.version == version), None)
@@ -150,7 +167,7 @@ class Marks:
             self._settle_points(mark, alike)
             self._settle_comment(mark, alike)
             for row in (row for row in alike if row.sets_points or row.sets_comment):
-                mark.said |= {} if self._is_own(row) else {self._source(row): _saying(row)}
+                mark.said |= {} if self._source(row) == SHEET else {self._source(row): _saying(row)}
             if before is not None and mark.points != before:
                 changes.append(
                     f"{student.key}, {question}: from {_words(before)} to {_words(mark.points)}"
@@ -176,34 +193,29 @@ class Marks:
         if not news or (mark.source and news[0].points == mark.points):
             return
         if mark.points is not None and not any(self._knew(row, mark) for row in news):
+            earlier = os.path.normpath(self._root / mark.source)
             raise UserError(
                 f"{news[0].place} gives {mark.student} {_words(news[0].points)} for "
-                f"{mark.question}, but {mark.source} gave {_words(mark.points)}; empty that cell "
+                f"{mark.question}, but {earlier} gave {_words(mark.points)}; empty that cell "
                 f"and run this again, and to change the mark, then type over it in {self.sheet}."
             )
-        mark.points, mark.out_of, mark.source = (
-            news[0].points,
-            news[0].out_of,
-            self._source(news[0]),
-        )
+        mark.points, mark.out_of = news[0].points, news[0].out_of
+        mark.source = self._source(news[0])
 
     def _settle_comment(self, mark: Mark, rows: list[Row]) -> None:
         """Two markers' comments both stand. One that was seen and edited is replaced."""
         news = [row for row in rows if row.sets_comment and not self._is_old(row, mark, False)]
+        if not news and mark.commenter is None:  # as for the points, from another folder
+            news = [row for row in rows if row.comment]
         if not news:
-            mark.comment = mark.comment or next(
-                (row.comment for row in rows if not mark.said and row.comment), ""
-            )
             return
-        seen = comment_digest(mark.comment)
-        edited = any(
-            row.key is None or row.key.comment == seen or self._source(row) in mark.said
-            for row in news
-        )
-        texts = [] if edited else [mark.comment]
-        for row in news:
-            texts += [row.comment] * all(row.comment not in text for text in texts)
-        mark.comment = "\n".join(filter(None, texts))
+        sources, seen = {self._source(row) for row in news}, comment_digest(mark.comment)
+        edited = mark.commenter in sources or any(not r.key or r.key.comment == seen for r in news)
+        texts = [] if edited or not mark.comment else [mark.comment]
+        for said in filter(None, (row.comment for row in news)):
+            texts += [said] * all(said not in text for text in texts)
+        alone = len(sources) == 1 and "\n".join(texts) == news[0].comment
+        mark.comment, mark.commenter = "\n".join(texts), sources.pop() if alone else ""
 
     def _knew(self, row: Row, mark: Mark) -> bool:
         """Whether the row's writer may have seen the mark that it would replace."""
@@ -214,11 +226,14 @@ class Marks:
         said = mark.said.get(self._source(row))
         return said is not None and said.split()[part] == _saying(row).split()[part]
 
-    def _is_own(self, row: Row) -> bool:
-        return row.path.resolve() == self.sheet.resolve()
-
     def _source(self, row: Row) -> str:
-        return SHEET if self._is_own(row) else str(row.path.resolve())
+        """As seen from the folder, so that both can move. Its own sheet is ``SHEET``."""
+        if row.path not in self._sources:
+            source = str(row.path.resolve())
+            with contextlib.suppress(ValueError):  # on another drive
+                source = os.path.relpath(source, self._root.resolve())
+            self._sources[row.path] = source
+        return self._sources[row.path]
 
 
 def check_marks(
@@ -261,7 +276,7 @@ def _marked(question: QuestionResult, marks: Iterable[Mark]) -> QuestionResult:
 
 
 def _saying(row: Row) -> str:
-    return f"{row.key and row.key.points}>{row.points} {comment_digest(row.comment)}"
+    return f"{row.key and row.key.points}>{row.points} {comment_digest(row.comment or '')}"
 
 
 def _words(mark: float | None) -> str:

@@ -27,7 +27,7 @@ EXCERPT = 1000  # characters of an answer; the report has all of it
 PENDING = "pending"  # in place of points, it takes a mark back
 _QUESTION = ("question", "question name")
 _POINTS = ("points", "mark", "marks", "score", "grade")
-_COMMENT = ("comment", "comments", "feedback", "reason", "note")
+_COMMENT = ("comment", "comments", "feedback", "remark", "remarks", "reason", "note")
 _KEY = re.compile(r"(?i)k([0-9a-f]{8})-([0-9a-f]{8})-([0-9a-f]{6})-(x|\d+(?:p\d+)?)")
 
 
@@ -54,7 +54,7 @@ class Row:
     question: str
     points: float | None
     withdrawn: bool
-    comment: str
+    comment: str | None  # None where the table has no such column
     key: Key | None
     out_of: float | None
 
@@ -71,7 +71,11 @@ class Row:
 
     @property
     def sets_comment(self) -> bool:
-        if self.key is None or not (self.comment or self.points is not None):
+        if (
+            self.key is None
+            or self.comment is None
+            or not (self.comment or self.points is not None)
+        ):
             return bool(self.comment)
         return comment_digest(self.comment) != self.key.comment
 
@@ -143,7 +147,7 @@ class _Reader:
             place = f"{table.path}:{line}"
             if swallows_a_row(cells, table, self._roll):
                 raise UserError(f"{place} has a cell that swallows other rows; close its quote.")
-            text = "" if comment is None else _as_typed(cells[comment])
+            text = None if comment is None else _as_typed(cells[comment])
             key = None if stamp is None else _key(cells[stamp], place)
             for written, cell in self._marks(cells, text):
                 name = self._question(written, key, place)
@@ -153,9 +157,9 @@ class _Reader:
                 out_of = self._out_of(cells, asked, own_key)
                 mark = None if withdrawn else _points(cell, out_of, name, place)
                 yield Row(table.path, line, students, name, mark, withdrawn, text, own_key, out_of)
-                text = ""  # a row of several marks has its comment once
+                text = None  # a row of several marks has its comment once
 
-    def _marks(self, cells: list[str], comment: str) -> list[tuple[str, str]]:
+    def _marks(self, cells: list[str], comment: str | None) -> list[tuple[str, str]]:
         """Each question that the row speaks of, with its cell of points."""
         table = self._table
         question, column = table.column(*_QUESTION), table.column(*_POINTS)
@@ -176,6 +180,8 @@ class _Reader:
         found = next((name for name in self._questions if plain(name) == plain(written)), None)
         if found or (key and written):
             return found or written
+        if not written:
+            raise UserError(f"{place} names no question; fill it in, or remove the row.")
         known = f"choose from {', '.join(self._questions)}" if self._questions else "remove the row"
         raise UserError(f"{place} has {written!r}, which is no written question; {known}.")
 
@@ -211,12 +217,16 @@ def _points(cell: str, out_of: float | None, question: str, place: str) -> float
     number = number_in(earned if slash and number_in(whole) == out_of else cell)
     if number is None:
         raise UserError(f"{place} has {cell!r} for points; write a number such as 2.5.")
-    if number < 0 or (out_of is not None and round(number, 2) > round(out_of, 2)):
+    require_within(number, out_of, question, place)
+    return abs(round(number, 2))
+
+
+def require_within(mark: float | None, out_of: float | None, question: str, place: str) -> None:
+    if mark and (mark < 0 or (out_of is not None and round(mark, 2) > round(out_of, 2))):
         raise UserError(
-            f"{place} gives {cell} for {question}, which has from 0 to {points(out_of or 0)} "
+            f"{place} gives {mark:g} for {question}, which has from 0 to {points(out_of or 0)} "
             f"points; correct it, or use --overrides for a bonus or a penalty."
         )
-    return abs(round(number, 2))
 
 
 def _key(cell: str, place: str) -> Key | None:

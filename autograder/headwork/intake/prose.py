@@ -52,7 +52,8 @@ def markdown_of(data: bytes) -> str | None:
         cells = json.loads(text)["cells"]
         if _is_too_long("".join("".join(cell.get("source") or "") for cell in cells)):
             return None
-        whole = "\n\n".join(map(_as_markdown, cells))
+        ours = any(map(_question_of, cells))
+        whole = "\n\n".join(_as_markdown(cell, ours) for cell in cells)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None
     return whole.replace("\r\n", "\n").encode(errors="replace").decode()
@@ -75,13 +76,20 @@ def _is_too_long(text: str) -> bool:
     return len(_PASTED.sub("", text)) > MAX_TEXT
 
 
-def _as_markdown(cell: dict[str, Any]) -> str:
-    """An answer runs on into the cells that a student adds below it, with their plots."""
+def _question_of(cell: dict[str, Any]) -> Any:
+    return ((cell.get("metadata") or {}).get("headwork") or {}).get("question")
+
+
+def _as_markdown(cell: dict[str, Any], ours: bool) -> str:
+    """An answer runs on into the cells that a student adds below it, with their plots.
+
+    A notebook that is not ``ours`` may have its exercises there, so a definition ends the answer.
+    """
     text = "".join(cell.get("source") or "").replace(BREAK, "")
-    marked = ((cell.get("metadata") or {}).get("headwork") or {}).get("question")
+    marked = _question_of(cell)
     if cell["cell_type"] == "code" and not marked:
         plots = list(_plots(cell))
-        if _OUR_CALL.search(text) or (holds_code(text) and not plots):
+        if _OUR_CALL.search(text) or (holds_code(text) and not (plots or ours)):
             return BREAK
         quoted = [f"    {line}" for line in text.strip().split("\n")]
         return "\n\n".join(["\n".join(quoted), *plots])

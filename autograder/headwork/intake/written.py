@@ -54,7 +54,7 @@ class Answer:
 class _Page:
     path: PurePosixPath
     sections: dict[str, str]  # by question, as they were handed in
-    loose: str  # the rest of an answers file
+    loose: str  # the student's other text
 
 
 def read_answers(
@@ -151,7 +151,9 @@ def _page(path: PurePosixPath, text: str, names: Collection[str], notebook: bool
             continue
         current, line = headings.get(number, (current, line))
         sections.setdefault(current, []).append(line)
-    rest = "" if notebook else _without_instructions(sections[None])
+    rest = _without_instructions(sections[None])
+    if notebook:  # the rest is the handout, but for cells that were added at the very end
+        rest = text.rpartition(BREAK)[2].strip() if headings and current is None else ""
     texts = {name: "\n".join(each).strip("\n") for name, each in sections.items() if name}
     return _Page(path, texts, rest)
 

@@ -30,8 +30,9 @@ _ATTRIBUTES = re.compile(
 _ENTITY = re.compile("&#x[0-9A-Fa-f]{1,6};")  # how the converter writes its own symbols
 
 
+@functools.lru_cache(maxsize=64)  # every student's page has the prompts
 def harmless_html(
-    markdown: str, pictures: Sequence[str] = (), instead: str = "not shown"
+    markdown: str, pictures: tuple[str, ...] = (), instead: str = "not shown"
 ) -> Markup:
     """``pictures`` are data URLs. Any other picture is named, with the words ``instead``."""
     text = visible(markdown)
