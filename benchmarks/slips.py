@@ -187,7 +187,8 @@ def main() -> None:
     logging.basicConfig()
     logging.getLogger("headwork").setLevel(logging.DEBUG)
     found: list[Outcome] = []
-    for name in options.assignments or COURSE.assignments:
+    tried = [name for name in COURSE.assignments if (options.set / name).is_dir()]
+    for name in options.assignments or tried:
         some = outcomes(options.set / name, options.groups, options.match, options.jobs)
         found += some
         for outcome in some if options.verbose else ():

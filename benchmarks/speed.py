@@ -230,9 +230,11 @@ def wrong(scratch: Path, options: argparse.Namespace) -> None:
     """The longest search: every exercise is a real attempt, with more slips than can be found."""
     for name, assignment in COURSE.assignments.items():
         folder = Path(__file__).with_name("trials") / "tuning" / name
-        source = (folder / "a.py").read_text(encoding="utf-8")
-        for slip in tomllib.loads((folder / "slips.toml").read_text(encoding="utf-8"))["slips"]:
-            source = source.replace(slip["old"], slip["new"], slip["file"] == "a.py")
+        source = next(iter(assignment.alternatives.values()))
+        if folder.is_dir():
+            source = (folder / "a.py").read_text(encoding="utf-8")
+            for slip in tomllib.loads((folder / "slips.toml").read_text(encoding="utf-8"))["slips"]:
+                source = source.replace(slip["old"], slip["new"], slip["file"] == "a.py")
         source = re.sub(r"(?m)^( +)return (.+[\w)\]])$", r"\1return [[[\2]] * 2] * 3", source)
         cost = as_on_gradescope(build(assignment.name, scratch) / "autograder.zip", name, source)
         print(f"  everything is wrong: {cost.cpu:.0f} s of CPU, {cost.megabytes:.0f} MB")
