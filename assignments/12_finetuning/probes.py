@@ -290,6 +290,12 @@ def starting_values(draw):
     return probe
 
 
+@telltale("merge_lora")
+def biases(draw):
+    plain, bare = (merging(draw, [name], {name: (2, 5.0)}) for name in ("up", "q_proj"))
+    return lambda impl: (plain(impl), "q_proj.bias" in bare(impl))
+
+
 @telltale("response_log_prob")
 def huge_logits(draw):
     plain, huge = (calling("response_log_prob", responses(draw, scale=s)) for s in (2, 250))
@@ -300,6 +306,13 @@ def huge_logits(draw):
 def huge_margins(draw):
     plain, huge = calling("dpo_loss", pairs(draw)), calling("dpo_loss", with_margins(-1000.0))
     return lambda impl: (plain(impl), bool(abs(huge(impl) - 1000) < 1))
+
+
+@telltale("quantize_rows")
+def scales_alone(draw):
+    """Integers that do not fit wrap round in one style, and are clamped in another."""
+    rows = weights(draw, 0.02, -0.5, -0.1)
+    return lambda impl: calling("quantize_rows", rows)(impl)[1]
 
 
 @telltale("quantize_rows")

@@ -104,13 +104,13 @@ def test_factors_follow_the_device(check, draw):
 @exercise("LoRALinear", weight=3)
 def test_the_change_is_scaled_and_added(check, draw):
     """The output is the base layer's, plus the change scaled by alpha / rank."""
-    check.matches_reference(through_lora(draw, draw(1, 3), d_out=4, rank=2))
+    check.matches_reference(through_lora(draw, draw(1, 3), d_out=4, rank=2, bias=False))
 
 
 @exercise("LoRALinear", weight=2)
 def test_any_leading_axes(check, draw):
-    """x may have several leading axes or none, and the base need not have a bias."""
-    check.matches_reference(through_lora(draw, draw(2, 4, 5), bias=False))
+    """x may have several leading axes or none, and the base may have a bias."""
+    check.matches_reference(through_lora(draw, draw(2, 4, 5)))
     check.matches_reference(through_lora(draw, draw(5), rank=2, alpha=1.0))
 
 
@@ -138,7 +138,7 @@ def test_the_layer_keeps_nothing(check, draw):
     x = draw(2, 5)
 
     def probe(impl):
-        layer = lora_layer(draw, impl).eval().requires_grad_(False)
+        layer = lora_layer(draw, impl, bias=False).eval().requires_grad_(False)
         first, second = layer(x), layer(x)
         layer.b *= -2
         return first, second, layer(x), layer.base.weight
@@ -318,7 +318,7 @@ def test_a_header_inside_a_reply(check):
 
 @exercise(LABELS, weight=0.5)
 def test_other_headers(check):
-    """The header may have any length, and the end token any id."""
+    """A header of any length is found, also right after a false start. The end may be any id."""
     row = [5, 9, 2, 4, 0, 4, 5, 5, 5, 4, 6, 0, 6]
     for header in [9], [5, 5, 4]:
         check.matches_reference(calling(LABELS, chats(row, header=header, end_id=0)))
@@ -495,7 +495,8 @@ def test_ratios_outside_the_range(check, draw):
 @exercise(POLICY, weight=3)
 def test_every_row_weighs_the_same(check, draw):
     """Masked tokens do not count, and a short response weighs as much as a long one."""
-    check.matches_reference(calling(POLICY, rollouts(draw, [2, 8, 5])))
+    arguments = rollouts(draw, [1, 4, 2], ratios=(0.85, 0.9, 1.1, 1.15))
+    check.matches_reference(calling(POLICY, arguments))
 
 
 @exercise(POLICY)
@@ -546,8 +547,14 @@ def test_one_row(check, draw):
 
 @exercise(INT8, weight=3)
 def test_each_row_has_its_own_scale(check, draw):
-    """Each row's scale comes from its largest absolute value, which may be a negative weight's."""
-    check.matches_reference(calling(INT8, weights(draw, 0.02, -0.003, 0.5)), **QUANTIZED)
+    """Each row has a scale of its own."""
+    check.matches_reference(calling(INT8, weights(draw, 0.02, 0.003, 0.5)), **QUANTIZED)
+
+
+@exercise(INT8, weight=2)
+def test_the_largest_weight_may_be_negative(check, draw):
+    """The scale comes from the largest absolute value, which may be a negative weight's."""
+    check.matches_reference(calling(INT8, weights(draw, 0.02, -0.003)), **QUANTIZED)
 
 
 @exercise(INT8, weight=0.5)
@@ -558,14 +565,14 @@ def test_a_row_of_zeros(check, draw):
 
 @exercise(INT8, weight=0.5)
 def test_tiny_weights(check, draw):
-    """However small a row's weights are, they use the whole range of integers."""
+    """A row of tiny weights still uses the whole range of integers."""
     check.matches_reference(calling(INT8, weights(draw, 0.02, 1e-20)), **QUANTIZED)
 
 
 @exercise(INT8, weight=0.5)
 def test_scales_follow_the_dtype(check, draw):
     """Float64 weights give float64 scales. They need not be contiguous, and may be trainable."""
-    arguments = unusual(weights(draw, 0.02, -0.5))
+    arguments = unusual(weights(draw, 0.02, 0.5))
     arguments["weight"].requires_grad_()
     check.matches_reference(calling(INT8, arguments), **QUANTIZED)
 

@@ -5,7 +5,7 @@ Throughout this file:
 - A function never modifies its arguments, except that ``add_lora`` and ``merge_lora`` change their
   model. A module remembers nothing between calls.
 - Results follow their inputs' dtype and device. Inputs need not be contiguous in memory.
-- Logarithms are natural. A loss is a tensor with no axes.
+- Token ids and labels are ``torch.long``. Logarithms are natural. A loss is a tensor with no axes.
 - Torch's own layers and losses are allowed. ``peft``, ``trl`` and ``transformers`` are off limits.
 """
 
@@ -87,7 +87,8 @@ def add_lora(model: nn.Module, targets: list[str], rank: int, alpha: float) -> N
     - A target that matches nothing is ignored. If none matches, raise ``ValueError`` and leave the
       model as it was.
 
-    The model holds no ``LoRALinear`` yet, and no layer appears in it twice.
+    The model holds no ``LoRALinear`` yet and no subclass of ``nn.Linear``, and no layer appears in
+    it twice.
 
     >>> block = nn.ModuleDict({"q_proj": nn.Linear(4, 4), "k_proj": nn.Linear(4, 4)})
     >>> model = nn.Sequential(block, nn.LayerNorm(4))
@@ -216,8 +217,8 @@ def dpo_loss(
     reward less the rejected one's, and its loss is ``-log(sigmoid(margin))``.
 
     Margins may be anywhere from -1,000 to 1,000, and are exactly 0 when training starts. At all of
-    them, gradients reach ``chosen`` and ``rejected``. The reference's numbers are constants: no
-    gradient flows into them, even if they require one.
+    them, the gradients of ``chosen`` and ``rejected`` must be right. The reference's numbers are
+    constants: no gradient flows into them, even if they require one.
 
     >>> chosen, rejected = torch.tensor([-10.0]), torch.tensor([-9.0])
     >>> loss = dpo_loss(chosen, rejected, torch.tensor([-12.0]), torch.tensor([-7.0]), beta=0.5)
@@ -241,7 +242,8 @@ def group_advantages(
 
     An advantage is ``(reward - mean) / (std + eps)``, with the mean and the standard deviation of
     the reward's own group. That is the sample's deviation, whose variance divides by
-    ``group_size - 1``. ``eps`` is positive, so a group of equal rewards gets zeros.
+    ``group_size - 1``. ``eps`` is positive, so a group of equal rewards gets zeros, but for
+    any rounding in their mean.
 
     >>> group_advantages(torch.tensor([0.0, 2.0, 4.0, 5.0, 5.0, 5.0]), group_size=3, eps=0.5)
     tensor([-0.8000,  0.0000,  0.8000,  0.0000,  0.0000,  0.0000])
@@ -294,9 +296,9 @@ def quantize_rows(
 ) -> tuple[Int8[Tensor, "d_out d_in"], Float[Tensor, "d_out"]]:
     """Return ``(integers, scales)``, so that each row is about its integers times its scale.
 
-    A row's scale is its largest absolute value over 127, however small that is. Only a row of zeros
-    has the scale 1 instead. Each integer is the weight over its row's scale, rounded to the nearest
-    whole number; an exact half may go either way.
+    A row's scale is its largest absolute value over 127. That value may be as small as 1e-20; only
+    a row of zeros has the scale 1 instead. Each integer is the weight over its row's scale, rounded
+    to the nearest whole number; an exact half may go either way.
 
     ``weight`` is float32 or float64, and may require gradients, which need not flow. ``integers``
     is ``torch.int8``. Torch's own quantization is off limits.

@@ -166,12 +166,15 @@ def test_extreme_log_probs(check):
     check.matches_reference(calling(POLICY, arguments))
 
 
-@exercise(INT8, weight=3)
+@exercise(INT8, weight=2)
 def test_weights_of_other_sizes(check, draw):
-    """Any sizes work, equal ones and 1 included, and so do rows of one sign."""
-    check.matches_reference(
-        calling(INT8, weights(draw, 3.0, -0.1, 0.004, -50, d_in=4)), **QUANTIZED
-    )
-    check.matches_reference(calling(INT8, weights(draw, -0.02, 0.3, d_in=1)), **QUANTIZED)
+    """Any sizes work, equal ones and 1 included."""
+    for arguments in weights(draw, 3.0, 0.1, 0.004, 50, d_in=4), weights(draw, 0.02, 0.3, d_in=1):
+        check.matches_reference(calling(INT8, arguments), **QUANTIZED)
+
+
+@exercise(INT8, weight=3)
+def test_negative_rows(check, draw):
+    """A row may have no positive weight at all."""
     negative = -weights(draw, 0.02, 0.3)["weight"].abs()
     check.matches_reference(calling(INT8, {"weight": negative}), **QUANTIZED)
