@@ -260,7 +260,7 @@ def show_moves(
     for n, (question, reply) in enumerate(chats):
         if n == 0 or question != chats[n - 1][0]:
             rows.append([question.text])
-        text = textwrap.shorten(assistant.text(reply), 34, placeholder=" ...")
+        text = textwrap.shorten(assistant.text(reply), 32, placeholder=" ...")
         moved = f"{before[n]:.2f} → {after[n]:.2f}"
         rows.append([f"  {text}", *(column[n] for column in notes.values()), moved])
     lab.table(["question and replies", *notes, "log-probability"], rows)
