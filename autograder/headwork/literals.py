@@ -11,7 +11,8 @@ MAX_TENSOR = 40  # values
 MAX_LENGTH = 400  # characters
 _ENOUGH = 1000  # values: counting further would only take time
 _USUAL_DTYPES = ("torch.float32", "torch.int64", "torch.bool")
-_PLAIN = (int, bool, str, type(None))
+_SIZED = (list, tuple, set, dict, str, bytes)
+_PLAIN = (int, bool, str, bytes, type(None))
 
 
 def literal(value: Any) -> str:
@@ -24,8 +25,13 @@ def literal(value: Any) -> str:
         return _outline(value)
     if isinstance(value, list | tuple) and 0 < len(value) <= 4:
         return _bracketed(value, [literal(item) for item in value])
-    length = f" of {len(value):,}" if isinstance(value, list | tuple | set | dict | str) else ""
+    length = f" of {len(value):,}" if isinstance(value, _SIZED) else ""
     return f"<{type(value).__name__}{length}>"
+
+
+def outlined(value: Any) -> str:
+    """The same, without a tensor's values."""
+    return _outline(value) if isinstance(value, Tensor) else literal(value)
 
 
 def is_small(value: Any) -> bool:

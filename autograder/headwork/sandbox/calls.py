@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from headwork.literals import count_values, literal
+from headwork.literals import count_values, literal, outlined
 from headwork.sandbox.messages import MAX_CONSTANTS, WHOLE, Call
 from headwork.sandbox.probes import run_packed
 
@@ -148,12 +148,15 @@ class Calls:
             elif function.__name__ not in ("forward", "__call__"):
                 callee += f".{function.__name__}"
         arguments = dict(given) | kwargs
+        # A test may overwrite a module's weights, and their first values would then mislead.
+        weights = function.__name__ == "__init__" and isinstance(args[0], nn.Module)
+        write = outlined if weights else literal
         with _unobserved():
-            shown = [literal(value) for value in args[len(names) :]]
+            shown = [write(value) for value in args[len(names) :]]
             if shown:  # a keyword cannot stand before these
-                shown[:0] = [literal(value) for _, value in given]
+                shown[:0] = [write(value) for _, value in given]
             named = kwargs if shown else arguments
-            shown += [f"{name}={literal(value)}" for name, value in named.items()]
+            shown += [f"{name}={write(value)}" for name, value in named.items()]
             traits = [t for n, v in (defaults | arguments).items() for t in _traits(n, v)]
             if args and isinstance(args[0], nn.Module) and function.__name__ != "__init__":
                 traits.append(f"the module is in {'training' if args[0].training else 'eval'} mode")
