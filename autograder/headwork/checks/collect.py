@@ -110,6 +110,7 @@ class _Collector:
             "--assert=plain",  # a rewritten assert would print the hidden test's source
             "--disable-plugin-autoload",
             *("-p", "no:cacheprovider", "-p", "no:faulthandler", "--tb=native"),
+            *("-p", "no:unraisableexception"),  # it has the collector walk all of torch, twice
             *(
                 "-c",
                 str(_SETTINGS),
