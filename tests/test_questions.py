@@ -125,7 +125,7 @@ def test_a_rubric_may_stand_in_the_staffs_folder(tmp_path):
 
 
 def test_no_rubric_reaches_a_student(course, shapes, tmp_path):
-    files = student_files(shapes) | {"assignment.toml": manifest_text(shapes.manifest).encode()}
+    files = student_files(shapes)
     assert not any(RUBRIC.encode() in data for data in files.values())
     assert not list(leaks_of(files, shapes, course))
     [released] = find_course(lay_out(tmp_path, files)).assignments.values()

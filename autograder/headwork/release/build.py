@@ -9,8 +9,6 @@ from pathlib import Path
 
 from headwork import __version__
 from headwork.course import Assignment, Course
-from headwork.course.manifest import manifest_text
-from headwork.course.shipping import MANIFEST
 from headwork.errors import UserError
 from headwork.files import write_atomically
 from headwork.grading.grader import Grader
@@ -43,8 +41,6 @@ def build(
                 raise UserError(f"{out} is in {shipped}, which is shipped; choose another --out.")
     Grader(assignment, seed, None).check_solution()
     files = student_files(assignment, say)
-    if assignment.questions:
-        files[MANIFEST] = manifest_text(assignment.manifest).encode()
     if leak := next(leaks_of(files, assignment, course), None):
         raise UserError(f"In {assignment.name}'s student release, {leak}; take it out.")
     if assignment.mix and assignment.given:

@@ -68,8 +68,9 @@ def student_files(
         "requirements-lab.txt": "".join(f"{r}\n" for r in assignment.manifest.lab_requirements),
         "pytest.ini": PYTEST_INI,
         "conftest.py": CONFTEST,
-        **({MANIFEST: manifest_text(assignment.manifest)} if assignment.mix else {}),
     }
+    if assignment.mix or assignment.questions:  # it must stand alone, and hold no rubric
+        texts[MANIFEST] = manifest_text(assignment.manifest)
     made = {
         **{name: text.encode() for name, text in texts.items()},
         assignment.recordings_path.name: _record(assignment, recorded),
