@@ -219,12 +219,14 @@ class Chooser:
 
 
 def write(lab: Lab, model: Any, real: Any, tokenizer: Any, prompt: Tensor) -> None:
-    lab.heading("Your model writes, on top of its cache")
+    from transformers import NoRepeatNGramLogitsProcessor
+
+    lab.heading("Your model writes, always the likeliest token that repeats no run of three")
     chooser = Chooser(lab, model)
     tokens = real.generate(
         prompt,
         attention_mask=torch.ones_like(prompt),
-        logits_processor=[chooser],
+        logits_processor=[chooser, NoRepeatNGramLogitsProcessor(3)],
         max_new_tokens=lab.sized(tiny=3, small=60, full=300),
         do_sample=False,
     )
