@@ -4,7 +4,7 @@ import inspect
 
 import torch
 
-from headwork.checks import gradients, left_on_the_cpu
+from headwork.checks import gradients, left_on_the_cpu, telltale
 
 OUTPUT, LOGITS, ROUTES = ("output", "cache"), ("logits", "cache"), ("weights", "chosen")
 # A gradient sums many terms that partly cancel, so its rounding error is larger than a value's.
@@ -123,5 +123,17 @@ def workloads(draw, sizes, x):
             f"the number of tokens sent to expert {index}": count
             for index, count in enumerate(counts)
         }
+
+    return probe
+
+
+@telltale("MixtureOfExperts")
+def a_busy_layer(draw):
+    """The output, and whether every expert was sent at least as many tokens as there are."""
+    counting = workloads(draw, (6, 7, 3, 2), draw(4, 9, 6))
+
+    def probe(impl):
+        output, *counts = counting(impl).values()
+        return output, min(counts) >= 4 * 9
 
     return probe

@@ -116,7 +116,7 @@ def test_rotary_angles_follow_the_device(check):
     check.on_device(lambda impl: left_on_the_cpu(impl.rotary_angles, torch.tensor([3, 4]), 6, 9.0))
 
 
-@exercise("apply_rotary", weight=2)
+@exercise("apply_rotary", weight=3)
 def test_one_pair_turns(check, draw):
     """A head of two features is one point, which turns anticlockwise by a radian per position."""
     check.matches_reference(turning(draw(3, 2), offset=0))
@@ -131,13 +131,13 @@ def test_the_half_split_layout(check, draw):
 @exercise("apply_rotary", weight=3)
 def test_positions_start_at_the_offset(check, draw):
     """The first token stands at the position offset."""
-    check.matches_reference(turning(draw(3, 2, 5, 8), draw.integer(6, 12)))
+    check.matches_reference(turning(draw(3, 4, 5, 2), draw.integer(6, 12)))
 
 
 @exercise("apply_rotary")
 def test_rotation_in_half_precision(check, draw):
     """Bfloat16 stays bfloat16, and still turns by the right angles beyond position 1,000."""
-    check.matches_reference(turning(draw(2, 5, 8, dtype=torch.bfloat16), offset=1_001), **HALF)
+    check.matches_reference(turning(draw(3, 5, 2, dtype=torch.bfloat16), offset=1_001), **HALF)
 
 
 @exercise("apply_rotary")
@@ -191,30 +191,30 @@ def test_repeat_kv_arguments(check, draw):
     check.unchanged(lambda impl: changed_arguments(impl.repeat_kv, x=x, num_heads=6))
 
 
-@exercise(ATTENTION, weight=3)
+@exercise(ATTENTION, weight=4)
 def test_attention_without_a_cache(check, draw):
     """Tokens attend to those up to themselves, and the turned keys and the values are cached."""
     check.matches_reference(through(draw, ATTENTION, HEADS, draw(3, 5, 24)), OUTPUT)
 
 
-@exercise(ATTENTION, weight=2)
+@exercise(ATTENTION, weight=1.5)
 def test_one_token_on_a_cache(check, draw):
     """After 7 cached tokens, a new one stands at position 7, sees them all, and joins the cache."""
     x, cache = draw(3, 1, 24), drawn_cache(draw, 7)
     check.matches_reference(through(draw, ATTENTION, HEADS, x, cache), OUTPUT)
 
 
-@exercise(ATTENTION, weight=3)
+@exercise(ATTENTION, weight=2.5)
 def test_several_tokens_on_a_cache(check, draw):
     """Several new tokens attend to all 7 cached ones, and causally to each other."""
-    x, cache = draw(3, 5, 24), drawn_cache(draw, 7)
+    x, cache = draw(1, 3, 24), drawn_cache(draw, 7, batch=1)
     check.matches_reference(through(draw, ATTENTION, HEADS, x, cache), OUTPUT)
 
 
-@exercise(ATTENTION, weight=1.5)
+@exercise(ATTENTION)
 def test_the_attention_continues_its_own_cache(check, draw):
     """One cache can be continued in two ways, and the layer itself remembers nothing."""
-    pieces = draw(1, 3, 24), draw(1, 2, 24), draw(1, 1, 24)
+    pieces = draw(3, 5, 24), draw(3, 4, 24), draw(3, 1, 24)
     check.matches_reference(continuing(draw, ATTENTION, HEADS, *pieces))
 
 
@@ -226,12 +226,12 @@ def test_attention_gradients(check, draw):
 
 @exercise(ATTENTION, weight=0.5)
 def test_attention_in_other_dtypes(check, draw):
-    """Results are float64 or bfloat16 if the inputs are, and inputs need not be contiguous."""
+    """Float64, float16 and bfloat16 are all kept, and inputs need not be contiguous."""
     x = draw(5, 3, 24, dtype=torch.float64).transpose(0, 1)
     cache = drawn_cache(draw, 2, dtype=torch.float64)
     check.matches_reference(through(draw, ATTENTION, HEADS, x, cache), OUTPUT)
-    # Bfloat16 keeps two or three digits, so this is about the dtype and not about the values.
-    check.matches_reference(through(draw, ATTENTION, HEADS, x.bfloat16()), OUTPUT, atol=1)
+    for half in x.half(), x.bfloat16():  # this is about the dtype, and not about the values
+        check.matches_reference(through(draw, ATTENTION, HEADS, half), OUTPUT, atol=1)
 
 
 @exercise(ATTENTION, weight=0.5, supporting=True)
@@ -372,6 +372,13 @@ def test_one_expert_or_all(check, draw):
         check.matches_reference(routing(draw(5, 3, dtype=torch.float64).T, top_k), ROUTES)
 
 
+@exercise("route", weight=0.5)
+def test_large_logits(check):
+    """A token's logits may all lie near 200, or near -200."""
+    logits = torch.tensor([[199.0, 201, 198, 200.5], [-200, -202, -199, -201]])
+    check.matches_reference(routing(logits, 2), ROUTES)
+
+
 @exercise("route")
 def test_route_gradients(check, draw):
     """Gradients reach the logits through the weights."""
@@ -394,7 +401,7 @@ def test_mixture_values(check, draw):
     check.matches_reference(through(draw, MIXTURE, EXPERTS, draw(3, 5, 6)))
 
 
-@exercise(MIXTURE, weight=4)
+@exercise(MIXTURE, weight=5)
 def test_experts_get_only_their_tokens(check, draw):
     """An expert is called on the tokens that chose it, once each, and on no others."""
     check.matches_reference(workloads(draw, EXPERTS, draw(3, 5, 6)))
@@ -405,6 +412,13 @@ def test_idle_and_crowded_experts(check, draw):
     """When all the tokens choose the same experts, none is turned away, and float64 stays so."""
     x = draw(6, dtype=torch.float64) * torch.linspace(0.5, 1.5, 10).view(2, 5, 1)
     check.matches_reference(through(draw, MIXTURE, EXPERTS, x.transpose(0, 1)))
+
+
+@exercise(MIXTURE, weight=0.5)
+def test_a_mixture_in_half_precision(check, draw):
+    """Bfloat16 stays bfloat16."""
+    x = draw(2, 3, 6, scale=0.5, dtype=torch.bfloat16)
+    check.matches_reference(through(draw, MIXTURE, (6, 7, 2, 2), x), **HALF)
 
 
 @exercise(MIXTURE)

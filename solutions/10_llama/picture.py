@@ -37,14 +37,15 @@ def draw_block(axes: Axes) -> None:
     arrow(axes, (STREAM, 0.35), (STREAM, 5.75))
     arrow(axes, (STREAM, 0.6), (BRANCH, 0.6), (BRANCH, 3.0), (STREAM + 0.14, 3.0))
     for y, name, colour in [
-        (0.95, "RMS norm", ORANGE),
-        (1.45, "queries, keys, values", BLUE),
-        (1.95, "turn queries and keys", BLUE),
-        (2.5, "attend in groups", BLUE),
+        (0.9, "RMS norm", ORANGE),
+        (1.34, "queries, keys, values", BLUE),
+        (1.78, "turn queries and keys", BLUE),
+        (2.22, "attend in groups", BLUE),
+        (2.66, "out", BLUE),
     ]:
         box(axes, BRANCH, y, name, colour)
-    arrow(axes, (3.0, 2.5), (3.65, 2.5), style="<->")
-    box(axes, 3.95, 2.5, "cache", GREEN)
+    arrow(axes, (3.0, 2.22), (3.65, 2.22), style="<->")
+    box(axes, 3.95, 2.22, "cache", GREEN)
     arrow(axes, (STREAM, 3.35), (BRANCH, 3.35), (BRANCH, 3.95), style="-")
     for x, name in (BRANCH - 0.7, "gate, SiLU"), (BRANCH + 0.7, "up"):
         end = BRANCH + (x - BRANCH) * 0.2
@@ -68,7 +69,8 @@ def draw_layouts(axes: Axes) -> None:
         for feature, pair in enumerate(pairs):
             x = LEFT + feature * SIDE
             axes.add_patch(Rectangle((x, y), SIDE, SIDE, facecolor=PAIRS[pair], edgecolor=GREY))
-            label(axes, x + SIDE / 2, y + SIDE / 2, str(feature))
+            label(axes, x + SIDE / 2, y + 0.36, str(feature))
+            axes.text(x + SIDE / 2, y + 0.09, f"pair {pair}", ha="center", fontsize=8)
             if (partner := pairs.index(pair)) != feature:
                 one, other = ((LEFT + (n + 0.5) * SIDE, y + SIDE) for n in (partner, feature))
                 arc = {"arrowstyle": "-", "color": GREY, "connectionstyle": "arc3,rad=0.45"}

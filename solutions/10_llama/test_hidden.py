@@ -60,7 +60,7 @@ def test_apply_rotary_other_sizes(check, draw):
 @exercise("apply_rotary", weight=0.5)
 def test_far_positions(check, draw):
     """There is no last position, in float16 either."""
-    check.matches_reference(turning(draw(3, 4, dtype=torch.float16), offset=9_001), **HALF)
+    check.matches_reference(turning(draw(3, 8, dtype=torch.float16), offset=9_001), **HALF)
 
 
 @exercise("repeat_kv", weight=2)
@@ -74,10 +74,22 @@ def repeating(x, num_heads):
     return lambda impl: impl.repeat_kv(x, num_heads)
 
 
-@exercise(ATTENTION, weight=2)
+# batch, new, heads, kv_heads, d_head
+SHAPES = (1, 3, 3, 1, 6), (4, 4, 4, 4, 4), (2, 2, 6, 3, 2)
+
+
+@exercise(ATTENTION, weight=3)
 def test_attention_other_sizes(check, draw):
     """The key-value heads may be one, or as many as the query heads, and sizes may be equal."""
-    for batch, new, heads, kv_heads, d_head in (1, 3, 3, 1, 6), (4, 4, 4, 4, 4), (1, 2, 6, 3, 2):
+    for batch, new, heads, kv_heads, d_head in SHAPES:
+        x, sizes = draw(batch, new, heads * d_head), (heads * d_head, heads, kv_heads, 9.0)
+        check.matches_reference(through(draw, ATTENTION, sizes, x), OUTPUT)
+
+
+@exercise(ATTENTION, weight=1.5)
+def test_other_sizes_on_a_cache(check, draw):
+    """Any number of heads works on top of a cache too, which may be as long as the new tokens."""
+    for batch, new, heads, kv_heads, d_head in SHAPES:
         x, cache = draw(batch, new, heads * d_head), drawn_cache(draw, new, batch, kv_heads, d_head)
         sizes = heads * d_head, heads, kv_heads
         check.matches_reference(through(draw, ATTENTION, sizes, x, cache), OUTPUT)
@@ -132,4 +144,11 @@ def test_route_other_sizes(check, draw):
 def test_mixtures_of_other_sizes(check, draw):
     """A token may choose one expert, several or all, and there may be a single token."""
     for batch, length, experts, top_k in (2, 4, 3, 1), (1, 1, 5, 3), (3, 3, 3, 3):
-        check.matches_reference(workloads(draw, (3, 4, experts, top_k), draw(batch, length, 3)))
+        x = draw(batch, length, 3)
+        check.matches_reference(through(draw, MIXTURE, (3, 4, experts, top_k), x))
+
+
+@exercise(MIXTURE, weight=0.5)
+def test_idle_experts_get_no_tokens(check, draw):
+    """With many experts and few tokens, most experts have nothing to do."""
+    check.matches_reference(workloads(draw, (3, 4, 7, 1), draw(1, 3, 3)))

@@ -6,10 +6,11 @@ Throughout this file:
   this call, and is at least 1. A cache of ``None`` means that there is no past.
 - A function never modifies its arguments, a cache included, and a module remembers nothing between
   calls. So one cache can be continued in two different ways.
-- Results follow their inputs' dtype and device; given token ids, they follow the weights'. A
-  module's weights have the dtype of its input. Inputs need not be contiguous in memory.
-- Gradients reach every weight and every floating-point input that a result depends on, except that
-  they need not flow into or out of a cache.
+- Results are on their inputs' device. Unless a docstring says otherwise, they have their inputs'
+  dtype, which may be float16 or bfloat16; given token ids, they have the weights'. A module's
+  weights have the dtype of its input. Inputs need not be contiguous in memory.
+- Gradients reach every weight and every floating-point input that an output depends on. They need
+  not flow from one call to another through a cache.
 - You may call ``F.scaled_dot_product_attention`` and ``F.silu``. Torch's own RMS norm and the
   ``transformers`` library are off limits.
 """
@@ -55,7 +56,8 @@ class RMSNorm(nn.Module):
         - ``eps`` is added to the mean of the squares, before the root is taken.
         - There may be any number of leading dimensions, or none.
         - Normalise in float32 whatever the dtype of ``x``: in float16, the square of 256 is already
-          infinite. (Float64 may also stay as it is.) The result has the dtype of ``x``.
+          infinite. (Float64 may also stay as it is.) Return to the dtype of ``x`` afterwards,
+          before ``weight`` is applied or after.
 
         >>> norm = RMSNorm(d_model=2).requires_grad_(False)
         >>> norm.weight[:] = torch.tensor([1.0, 10.0])
@@ -119,8 +121,8 @@ def apply_rotary(
     - The layout is *half-split*: pair ``i`` is the point whose first coordinate is feature ``i``,
       and whose second is feature ``i + d_head // 2``. It turns anticlockwise, from the first axis
       towards the second, and its new coordinates go back to the same two places.
-    - Positions and angles keep at least float32's precision, whatever the dtype of ``x``: bfloat16
-      cannot tell 256 from 257. Their sines and cosines may be rounded to it.
+    - Positions and angles need float32's precision, and no more, whatever the dtype of ``x``:
+      bfloat16 cannot tell 256 from 257. Sines and cosines may be rounded to the dtype of ``x``.
 
     >>> x = torch.tensor([[1.0, 0.0, 0.0, 10.0]])  # the pairs are (1, 0) and (0, 10)
     >>> apply_rotary(x, offset=1, base=100.0)  # they turn by 1 and by 0.1
@@ -283,7 +285,8 @@ def route(
     ``chosen`` is a long tensor with the indices of a token's largest logits, the largest first.
     ``weights`` holds, in the same order, the softmax over those logits alone, so it sums to 1 for
     each token. ``top_k`` is from 1 to the number of experts, and no two of a token's logits are
-    equal. There may be any number of leading dimensions, or none.
+    equal. They may all lie near 200, or near -200, where a plain ``exp`` gives infinity or 0. There
+    may be any number of leading dimensions, or none.
 
     >>> route(torch.tensor([[0.2, 0.1, 0.6, 0.09]]).log(), top_k=2)
     (tensor([[0.7500, 0.2500]]), tensor([[2, 0]]))
@@ -308,8 +311,9 @@ class MixtureOfExperts(nn.Module):
         - ``router`` gives a token's logits, from which its ``top_k`` experts and their weights
           follow as in ``route``. Gradients reach the router through those weights.
         - The point is to save work. Call each expert on the tokens that chose it, and on no others.
-          It may get them together or one by one, but none twice.
-        - An expert may be chosen by every token, or by none. No token is ever turned away.
+          It may get them in one call or in several, but none twice.
+        - An expert may be chosen by every token: no token is ever turned away. One that no token
+          chose may be skipped, or called on an empty tensor.
 
         >>> layer = MixtureOfExperts(1, 1, num_experts=3, top_k=2).requires_grad_(False)
         >>> layer.router.weight[:] = torch.tensor([[3.0], [1.0], [0.5]]).log()
