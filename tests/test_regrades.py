@@ -9,7 +9,7 @@ from headwork.batch.digests import exercise_digests
 from headwork.checks.gather import gather
 from headwork.result import load_result
 
-from small_course import SHAPES, graded_tests, small_course
+from small_course import FILES, SHAPES, graded_tests, small_course
 from support import grades, lay_out, results
 
 HIDDEN = "solutions/01_shapes/test_hidden.py"
@@ -81,6 +81,16 @@ def test_a_corrected_test_is_reported_and_the_earlier_results_stay(grade, ran, t
     assert "No score has changed" in grade()
     assert changes(out) == []
     assert [path.name for path in (out / "earlier").iterdir()] == ["1"]
+
+
+def test_a_new_question_runs_no_code(grade, ran, tmp_path):
+    grade()
+    ran.clear()
+    manifest = "assignments/01_shapes/assignment.toml"
+    question = '\n[[questions]]\nname = "why"\npoints = 5\nprompt = "Why?"\n'
+    grade(files={manifest: FILES[manifest] + question})
+    found = results(tmp_path / "out")["right"]
+    assert (ran, found.score, found.max_score, found.pending) == ([], 35, 40, True)
 
 
 def test_a_regrade_in_part_equals_a_whole_one(grade, ran, tmp_path):

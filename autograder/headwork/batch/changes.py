@@ -46,7 +46,9 @@ def hold_scores(
     for student in students:
         now, name = folder.load(student), folder.path("results", student).name
         earlier = (earlier_result(run, name, now) for run in runs if never_lower)
-        floor = max((_earned_out_of(old, _points(now)) for old in earlier if old), default=0)
+        floor = max(
+            (_earned_out_of(old, now.exercises_max_score) for old in earlier if old), default=0
+        )
         kept = max(0.0, round(floor - sum(each.score for each in now.exercises), 2))
         if kept != now.kept:
             folder.save(replace(now, kept=kept))
@@ -61,14 +63,10 @@ def _regraded_in(run: Path, folder: Folder, students: Sequence[str]) -> bool:
     return False
 
 
-def _points(result: Result) -> float:
-    return result.max_score - sum(question.max_score for question in result.questions)
-
-
 def _earned_out_of(result: Result, points: float) -> float:
     """In proportion, in case the assignment is now worth more or less."""
     earned = sum(exercise.score for exercise in result.exercises) + result.kept
-    return earned * points / _points(result) if _points(result) else earned
+    return earned * points / most if (most := result.exercises_max_score) else earned
 
 
 def record_changes(folder: Folder, history: History, students: Sequence[str]) -> Changes:

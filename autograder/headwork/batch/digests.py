@@ -58,9 +58,14 @@ def exercise_digests(assignment: Assignment, suite: "Suite") -> dict[str, str]:
     manifest, files = assignment.manifest, assignment.grading_files.values()
     tests = [path for path in files if path.name in _TESTS]
     mistakes = [p for p in files if p.parent.name == "mistakes" and p.stem in assignment.exercises]
-    apart = {*tests, *mistakes, assignment.public / MANIFEST}
+    apart = {
+        *tests,
+        *mistakes,
+        assignment.public / MANIFEST,
+        assignment.staff_folder / "questions.toml",
+    }
     layout = [(each.name, each.uses, each.drop, each.forbidden) for each in manifest.exercises]
-    settings = replace(manifest, title="", exercises=())
+    settings = replace(manifest, title="", exercises=(), questions=(), closing_questions=False)
     common = digest(settings, layout, _contents(path for path in files if path not in apart))
     code, digests = _TestCode(tests), {}
     for name, entry in assignment.exercises.items():

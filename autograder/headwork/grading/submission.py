@@ -237,7 +237,7 @@ class Grading:
                 scoring.verdicts_of(exercise, outcome.allowed.findings, lenient)
             )
             allowed = outcome.allowed.faults, best
-        little = written.is_little and best < MOSTLY_RIGHT * exercise.points
+        little = written.is_little and best < MOSTLY_RIGHT * exercise.scale
         hollow = little and not slips and not result.passed and self._is_begun(name)
         result = replace(result, slips=slips, hollow=hollow)
         if self._slip_credit is None:
