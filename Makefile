@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+# Many containers set this, and then each of the tests' processes compiles the engine again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint audit starters pictures
 

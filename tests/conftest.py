@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import os
 import sys
 from pathlib import PurePosixPath
@@ -23,6 +24,10 @@ settings.load_profile("seeded")
 # The test processes already use every core.
 torch.set_num_threads(1)
 os.environ["TOKENIZERS_PARALLELISM"] = "false"
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks torch, transformers and every test
 
 
 @pytest.fixture(scope="session")

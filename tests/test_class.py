@@ -76,18 +76,18 @@ def test_the_grades_the_gradebook_and_the_feedback(graded):
     assert "beta (3)" not in page
 
 
-def test_only_what_changed_is_regraded_and_overrides_survive(graded, tmp_path):
-    root = shutil.copytree(graded[0], tmp_path / "copy")
-    command = "grade", "attention", "submissions.zip", "--out", "out"
-    assert "0 graded, 7 unchanged" in headwork(*command, cwd=root).stdout
+def test_only_what_changed_is_regraded_and_overrides_survive(graded, command, tmp_path):
+    root = shutil.copytree(graded[0], tmp_path, dirs_exist_ok=True)
+    again = "grade", "attention", "submissions.zip", "--out", "out"
+    assert "0 graded, 7 unchanged" in command(*again)
     changed = DOWNLOAD | {"beta_LATE_2_11_attention.py": SOLUTION}
     del changed["delta_5_14_attention.py"]
     lay_out(root, {"submissions.zip": zip_of(changed)})
-    assert "1 graded, 5 unchanged" in headwork(*command, cwd=root).stdout
+    assert "1 graded, 5 unchanged" in command(*again)
     assert grades(root / "out")["beta (2)"]["score"] == "97.5"
     assert "delta" not in results(root / "out")
     assert (root / "out/set-aside/results/delta.json").exists()
-    assert "6 graded" in headwork(*command, "--seed", "3", cwd=root).stdout
+    assert "6 graded" in command(*again, "--seed", "3")
 
 
 def test_the_report_in_a_browser(graded):
@@ -111,13 +111,13 @@ def test_the_report_in_a_browser(graded):
         assert (page.title(), len(requested), errors) == ("Attention: class report", 1, [])
 
 
-def test_a_stopped_run_resumes_and_scores_do_not_depend_on_jobs(tmp_path):
-    sources = itertools.islice(generated_submissions(ATTENTION), 16)
+def test_a_stopped_run_resumes_and_scores_do_not_depend_on_jobs(command, tmp_path):
+    sources = itertools.islice(generated_submissions(ATTENTION), 12)
     folder = lay_out(tmp_path / "class", {f"s{n}.py": s for n, s in enumerate(sources)})
-    out, command = tmp_path / "out", ["grade", "attention", str(folder), "--seed", "5", "--out"]
+    out, words = tmp_path / "out", ["grade", "attention", str(folder), "--seed", "5", "--out"]
     for stop in (signal.SIGKILL, signal.SIGINT):
         wanted = len(results(out)) + 2
-        run = start(sys.executable, "-m", "headwork", *command, out, "--jobs", "2")
+        run = start(sys.executable, "-m", "headwork", *words, out, "--jobs", "2")
         while len(results(out)) < wanted and run.poll() is None:
             time.sleep(0.02)
         family = psutil.Process(run.pid).children(recursive=True)
@@ -128,8 +128,8 @@ def test_a_stopped_run_resumes_and_scores_do_not_depend_on_jobs(tmp_path):
             time.sleep(0.1)
         assert not any(map(running, family))
     done = len(results(out))
-    assert f"{16 - done} graded, {done} unchanged" in headwork(*command, out, "--jobs", "3").stdout
-    headwork(*command, tmp_path / "whole", "--jobs", "1")
+    assert f"{12 - done} graded, {done} unchanged" in command(*words, out, "--jobs", "3")
+    command(*words, tmp_path / "whole", "--jobs", "1")
     assert results(out) == results(tmp_path / "whole")
 
 

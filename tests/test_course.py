@@ -40,7 +40,7 @@ def test_unbalanced_markers_are_refused(body):
         Solution(f"def f():\n    {body}\n", Path("f.py"))
 
 
-def test_an_instructor_changes_points_and_drops_exercises(tmp_path):
+def test_an_instructor_changes_points_and_drops_exercises(command, tmp_path, monkeypatch):
     course = tmp_path / "mine"
     headwork("init", course, "attention")
     manifest = course / "assignments/01_attention/assignment.toml"
@@ -57,7 +57,8 @@ def test_an_instructor_changes_points_and_drops_exercises(tmp_path):
     assert "(12.5 points" in handout
 
     lay_out(tmp_path, {"class/solved.py": SOLUTION, "class/blank.py": starter})
-    headwork("grade", "attention", tmp_path / "class", "--out", tmp_path / "out", cwd=course)
+    monkeypatch.chdir(course)
+    command("grade", "attention", tmp_path / "class", "--out", tmp_path / "out")
     rows = grades(tmp_path / "out")
     assert [(r["score"], r["max_score"]) for r in rows.values()] == [
         ("0", "60.5"),
@@ -110,10 +111,10 @@ def test_a_slip_gets_one_sentence(tmp_path, command, words):
     assert words in sentence
 
 
-def test_a_lab_names_the_unfinished_exercise(tmp_path):
+def test_a_lab_names_the_unfinished_exercise(command, tmp_path):
     starter = COURSE.assignment("attention").starter
     lay_out(tmp_path, {"attention.py": starter})
-    assert "padding_mask" in headwork("lab", "attention", cwd=tmp_path, expect=2).stderr
+    assert "padding_mask" in command("lab", "attention", expect=2)
 
 
 @pytest.mark.parametrize("command", ["--help", "list"])

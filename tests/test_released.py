@@ -15,7 +15,7 @@ from headwork.audit import trials
 from headwork.course import Breach
 from headwork.result import load_result
 
-from support import ROOT, SOLUTION, grades, headwork, unzip
+from support import ROOT, SOLUTION, grades, unzip
 
 
 @pytest.fixture(params=sorted(ROOT.glob("tests/released/*.zip")), ids=lambda path: path.stem)
@@ -39,11 +39,11 @@ def fields_of(stored, loaded):
 
 
 @pytest.mark.parametrize("source", [("--course", "course"), ("--bundle", "autograder.zip")])
-def test_a_regrade_keeps_the_seed_the_overrides_and_the_scores(old, source):
+def test_a_regrade_keeps_the_seed_the_overrides_and_the_scores(old, source, command):
     # A plain folder says nothing of lateness, where the first release wrote "no".
     before = {name: row | {"late": "unknown"} for name, row in grades(old / "grades").items()}
     (old / "grades/grades.csv").unlink()
-    said = headwork("grade", "demo", "class", "--out", "grades", *source, cwd=old).stdout
+    said = command("grade", "demo", "class", "--out", "grades", *source)
     assert "Seed 7" in said
     assert grades(old / "grades") == before
     assert before["wrong"]["adjustment"] == "5"

@@ -22,7 +22,6 @@ from support import (
     edited,
     environment,
     grades,
-    headwork,
     lay_out,
     run,
     start,
@@ -141,7 +140,7 @@ def test_hints_come_one_at_a_time(student):
     assert again == third
 
 
-def test_pack_adds_the_helpers_and_grades_in_full(student, folder, tmp_path):
+def test_pack_adds_the_helpers_and_grades_in_full(student, folder, command, tmp_path):
     files = {
         "attention.py": "import shapes\n" + edited(causal_mask="return shapes.triangle(*args)"),
         "shapes.py": "import torch\ndef triangle(n): return torch.ones(n, n).tril() > 0",
@@ -154,7 +153,7 @@ def test_pack_adds_the_helpers_and_grades_in_full(student, folder, tmp_path):
     packed.unlink()
     lay_out(folder, {"__MACOSX/._attention.py": "", ".venv/lib/x.py": ""})
     whole = shutil.make_archive(tmp_path / "whole", "zip", tmp_path, folder.name)
-    headwork("grade", "attention", whole, "--out", tmp_path / "out")
+    command("grade", "attention", whole, "--out", tmp_path / "out")
     [row] = grades(tmp_path / "out").values()
     assert (row["score"], row["notes"]) == ("100", "")
 

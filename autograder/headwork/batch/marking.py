@@ -19,6 +19,7 @@ from headwork.intake.submission import Student, Submission
 from headwork.intake.tree import code_files
 from headwork.result import Result
 from headwork.sandbox.launcher import Launcher
+from headwork.startup import importing_torch
 
 if TYPE_CHECKING:
     from headwork.grading.grader import Grader
@@ -83,8 +84,9 @@ def mark(
         *(CLASS_PRELOAD if len(pending) >= LARGE_CLASS else ()),
     )
     with contextlib.closing(Launcher(preload)) as launcher:
-        from headwork.grading.grader import Grader
-        from headwork.grading.pool import Pool
+        with importing_torch():
+            from headwork.grading.grader import Grader
+            from headwork.grading.pool import Pool
 
         grader = Grader(assignment, seed, launcher, secrets=secrets)
         grader.check_solution()

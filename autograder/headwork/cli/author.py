@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from headwork.cli.common import CourseOption, Jobs, Name, Names, course_for, default_jobs, track
+from headwork.startup import importing_torch
 
 if TYPE_CHECKING:
     from headwork.audit.run import Audit
@@ -29,8 +30,9 @@ def audit(
     found = course_for(context, course)
     assignments = found.select(names)
 
-    from headwork.audit import run
-    from headwork.draft.proposals import Proposer
+    with importing_torch():
+        from headwork.audit import run
+        from headwork.draft.proposals import Proposer
 
     fit = True
     for assignment in assignments:

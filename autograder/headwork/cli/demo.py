@@ -10,6 +10,7 @@ import typer
 
 from headwork.cli.common import CourseOption, console, course_for, default_jobs, track
 from headwork.cli.staff import say, show_outcome
+from headwork.startup import importing_torch
 
 if TYPE_CHECKING:
     from headwork.course import Assignment
@@ -41,9 +42,11 @@ def demo(
     from headwork.batch.run import grade_class
     from headwork.files import write_atomically
     from headwork.platforms.bundle import unpacked_bundle
-    from headwork.release.build import build
     from headwork.release.starter import notebook_of
     from headwork.reports.wording import as_text
+
+    with importing_torch():
+        from headwork.release.build import build
 
     found = course_for(context, course)
     assignment, *later = found.assignments.values()

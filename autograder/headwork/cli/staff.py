@@ -19,6 +19,7 @@ from headwork.cli.common import (
     track,
 )
 from headwork.errors import UserError
+from headwork.startup import importing_torch
 
 if TYPE_CHECKING:
     from headwork.batch.run import Outcome
@@ -42,7 +43,8 @@ def build(
     assignments = found.select(names)
     seed = secrets.randbelow(2**31) if seed is None else seed
 
-    from headwork.release import build as release
+    with importing_torch():
+        from headwork.release import build as release
 
     for assignment in assignments:
         folder = release.build(found, assignment, out, seed, image, run_zips=verify, say=say)

@@ -10,6 +10,7 @@ import typer
 
 from headwork.cli.common import CourseOption, console, course_for
 from headwork.errors import UserError
+from headwork.startup import importing_torch
 
 if TYPE_CHECKING:
     from headwork.result import Result
@@ -100,7 +101,8 @@ def _checker(workspace: "Workspace", debug: bool) -> Iterator["Checker"]:
             preload = workspace.assignment.manifest.preload
             launcher = stack.enter_context(contextlib.closing(Launcher(preload)))
 
-        from headwork.student.check import Checker
+        with importing_torch():
+            from headwork.student.check import Checker
 
         yield Checker(workspace.assignment, launcher)
 

@@ -28,7 +28,9 @@ class Pool:
         self._grader = grader
         self._jobs = jobs
         self._executor: futures.ProcessPoolExecutor | None = None
-        gc.freeze()  # or every full collection walks, and in a fork copies, all that torch imported
+        self._thaws = not gc.get_freeze_count()  # what was frozen at the start stays so
+        if self._thaws:
+            gc.freeze()  # or each full collection walks, and in a fork copies, all of torch
         if jobs > 1:
             method, start = "fork", functools.partial(_adopt, grader)
             if not can_fork():
@@ -54,7 +56,8 @@ class Pool:
             yield from (future.result() for future in done)
 
     def close(self) -> None:
-        gc.unfreeze()
+        if self._thaws:
+            gc.unfreeze()
         if self._executor:
             # After Ctrl-C, nobody wants to wait for a looping submission.
             for worker in list(self._executor._processes.values()):

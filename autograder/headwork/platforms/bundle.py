@@ -17,6 +17,7 @@ from headwork.intake.programs import Work, choose_work
 from headwork.intake.tree import code_files, entries_of
 from headwork.result import Result
 from headwork.sandbox.launcher import Launcher
+from headwork.startup import importing_torch
 
 FORMAT = 1
 FOLDER, LABEL = "headwork_bundle", "bundle.json"
@@ -45,7 +46,8 @@ class Bundle:
         """
         assignment = self.assignment
         with contextlib.closing(Launcher(assignment.manifest.preload)) as launcher:
-            from headwork.grading.grader import Grader
+            with importing_torch():
+                from headwork.grading.grader import Grader
 
             try:
                 files, notes = code_files(entries_of(submission))

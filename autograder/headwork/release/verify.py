@@ -24,9 +24,11 @@ sys.path.insert(0, str(release))
 from headwork.course import find_course
 from headwork.result import save_result
 from headwork.sandbox.launcher import Launcher
+from headwork.startup import importing_torch
 [assignment] = find_course(release).assignments.values()
 with contextlib.closing(Launcher(assignment.manifest.preload)) as launcher:
-    from headwork.student.check import Checker
+    with importing_torch():
+        from headwork.student.check import Checker
     from headwork.student.workspace import Workspace
     work = Workspace(assignment, submission).read()
     save_result(Checker(assignment, launcher).check(work), output)

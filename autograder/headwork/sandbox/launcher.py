@@ -43,7 +43,9 @@ import sys
 sys.path[:] = {libraries!r} + [{engine!r}]
 import headwork
 del sys.path[-1]
-from headwork.sandbox import {module}
+from headwork.startup import importing_torch
+with importing_torch():
+    from headwork.sandbox import {module}
 {module}.{call}
 """
 

@@ -6,6 +6,7 @@ A student release loads this from its ``conftest.py``. In a course:
 """
 
 import functools
+import gc
 import importlib
 from collections.abc import Generator, Iterator
 from dataclasses import replace
@@ -100,6 +101,10 @@ class _Bench:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--submission", type=Path, help="The script or notebook to test.")
+
+
+def pytest_configure() -> None:
+    gc.freeze()  # pytest ends with full collections, which would walk all that torch imported
 
 
 @pytest.hookimpl(wrapper=True)
