@@ -10,7 +10,7 @@ demo: $(READY)
 	$(BIN)/headwork demo
 
 test: $(READY)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # Every assignment has a lab.py and a picture.py, so mypy takes the assignments one at a time.
 # The alternatives stand for students' code: they are inputs to the tests, and are left out.

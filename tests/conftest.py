@@ -26,8 +26,21 @@ torch.set_num_threads(1)
 os.environ["TOKENIZERS_PARALLELISM"] = "false"
 
 
-def pytest_collection_finish():
-    gc.freeze()  # or each full collection walks torch, transformers and every test
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Or the garbage collector walks torch, transformers and every test, again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def pytest_collection_modifyitems(items):
+    """The files that run a release take longest. They go first, so that no core waits for them."""
+    slow = {item.path for item in items if "built" in item.fixturenames}
+    items.sort(key=lambda item: item.path not in slow)
 
 
 @pytest.fixture(scope="session")
