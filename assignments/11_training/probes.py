@@ -197,22 +197,24 @@ def attending(query, key, value, tile, **causal):
     return lambda impl: impl.tiled_attention(query, key, value, tile, **causal)
 
 
-def measuring(query, key, value, tile, causal=False, kept=False):
-    """The output, and a verdict on its memory that is the same for every style of code."""
+def demand_tiles(check, query, key, value, tile, causal=False, kept=False):
+    """Demand the right output, and no large tensor; with ``kept``, no large total instead."""
+    scores = query[..., 0].numel() * key.shape[-2]
+    one_tile = query[..., 0, 0].numel() * tile * tile
+    limit = 5 * one_tile  # a tile may have an axis of features
 
     def probe(impl):
+        """It returns no measured figure, so that one mistake looks alike in every style of code."""
         with Meter() as meter:
             output = impl.tiled_attention(query, key, value, tile, causal)
-        scores = query[..., 0].numel() * key.shape[-2]
-        one_tile = query[..., 0, 0].numel() * tile * tile
         if meter.computed < scores / 2:
-            memory = "not measurable: too little was computed with torch"
-        elif kept and meter.peak_bytes >= scores * query.element_size():
-            memory = "as much at once as all the scores would take"
-        elif not kept and meter.largest > 5 * one_tile:  # a tile may have an axis of features
-            memory = "a tensor many times larger than a tile"
-        else:
-            memory = "a tile at a time"
-        return {"the output": output, "the memory used": memory}
+            return output, "too little was computed with torch for its memory to be measured"
+        if kept and meter.peak_bytes >= scores * query.element_size():
+            return output, f"at one moment your tensors took as much room as all {scores:,} scores"
+        if not kept and meter.largest > limit:
+            return output, f"you made a tensor of over {limit:,} numbers; a tile has {one_tile}"
+        return output, None
 
-    return probe
+    (output, complaint), (expected, _) = check.both(probe)
+    check.equal(output, expected)
+    check.that(complaint is None, complaint)

@@ -17,6 +17,7 @@ from probes import (
     attending,
     clipping,
     demand_rates,
+    demand_tiles,
     drawn_batches,
     drawn_inputs,
     drawn_run,
@@ -25,7 +26,6 @@ from probes import (
     empty_summary,
     grouping,
     learning,
-    measuring,
     of_norm,
     parameters_at,
     resuming,
@@ -101,6 +101,23 @@ def test_the_loss_follows_the_device(check, draw):
 def test_the_first_step(check, draw):
     """Without decay, the first step moves each number by lr, against its gradient."""
     check.matches_reference(stepping(*drawn_run(draw, 1, [(3,)]), weight_decay=0.0))
+
+
+@exercise("AdamW", weight=1.5)
+def test_one_number(check, draw):
+    """A single number takes three steps, which you can follow by hand."""
+    grads = [float(draw.integer(2, 6)), float(draw.integer(-9, -5)), 1.0]
+
+    def probe(impl):
+        p, found = nn.Parameter(torch.tensor([1.0])), {}
+        optimizer = impl.AdamW([p], lr=0.5, betas=(0.5, 0.9), weight_decay=0.2)
+        for count, grad in enumerate(grads, 1):
+            p.grad = torch.tensor([grad])
+            optimizer.step()
+            found[f"from 1.0, after steps with the gradients {grads[:count]}, p"] = p.item()
+        return found
+
+    check.matches_reference(probe)
 
 
 @exercise("AdamW", weight=2)
@@ -410,9 +427,8 @@ def test_masked_keys(check, draw):
 @exercise("add_tile")
 def test_only_masked_keys_so_far(check, draw):
     """A query all of whose keys so far are masked keeps the summary (-inf, 0, 0)."""
-    scores = draw(3, 4)
-    scores[1] = -math.inf
-    check.matches_reference(adding(empty_summary(3), scores, draw(4, 2)), SUMMARY)
+    scores = torch.tensor([[draw.integer(1, 9), 0], [-math.inf, -math.inf]])
+    check.matches_reference(adding(empty_summary(2, d_value=1), scores, draw(2, 1)), SUMMARY)
 
 
 @exercise("add_tile")
@@ -454,26 +470,26 @@ def test_causal_tiles(check, draw):
 @exercise("tiled_attention", weight=3)
 def test_many_keys(check, draw):
     """No tensor has a score for each of 150 keys, when the tile is 16."""
-    check.matches_reference(measuring(*drawn_inputs(draw, 20, 150, d_key=2), tile=16))
+    demand_tiles(check, *drawn_inputs(draw, 20, 150, d_key=2), tile=16)
 
 
 @exercise("tiled_attention")
 def test_many_queries(check, draw):
     """No tensor has a score for each of 150 queries, when the tile is 16."""
-    check.matches_reference(measuring(*drawn_inputs(draw, 150, 20, d_key=2), tile=16))
+    demand_tiles(check, *drawn_inputs(draw, 150, 20, d_key=2), tile=16)
 
 
 @exercise("tiled_attention", weight=2.5)
 def test_the_mask_is_tiled_too(check, draw):
     """With causal, neither the scores nor the mask are made for more than a tile."""
-    check.matches_reference(measuring(*drawn_inputs(draw, 90, 90, d_key=2), 16, causal=True))
+    demand_tiles(check, *drawn_inputs(draw, 90, 90, d_key=2), 16, causal=True)
 
 
 @exercise("tiled_attention")
 def test_finished_tiles_are_dropped(check, draw):
     """The scores of finished tiles are not kept."""
     inputs = drawn_inputs(draw, 96, 112, d_key=1, d_value=1)
-    check.matches_reference(measuring(*inputs, tile=16, kept=True))
+    demand_tiles(check, *inputs, tile=16, kept=True)
 
 
 @exercise("tiled_attention", weight=0.75)

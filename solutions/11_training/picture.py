@@ -68,6 +68,7 @@ def draw_tiles(axes: Axes) -> None:
         axes.plot([left + cut * span] * 2, [bottom, top], color=GREY, linewidth=1.2)
         axes.plot([left, left + length * side], [top - cut * span] * 2, color=GREY, linewidth=1.2)
     axes.add_patch(Rectangle((left + 2 * span, bottom), span, span, fill=False, lw=2.5, zorder=3))
+    box(axes, left + 2.5 * span, top - span / 2, "all masked: may be skipped", "white")
     label(axes, left + 2 * span, 5.45, "causal attention, with a tile of 3")
     label(axes, left + 2 * span, top + 0.2, "keys", GREY)
     label(axes, left - 0.38, top - 2 * span, "queries", GREY)

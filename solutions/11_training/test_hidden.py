@@ -15,6 +15,7 @@ from probes import (
     attending,
     clipping,
     demand_rates,
+    demand_tiles,
     drawn_batches,
     drawn_inputs,
     drawn_run,
@@ -23,7 +24,6 @@ from probes import (
     empty_summary,
     grouping,
     learning,
-    measuring,
     of_norm,
     resuming,
     scoring,
@@ -168,4 +168,4 @@ def test_other_causal_tiles(check, draw):
 @exercise("tiled_attention")
 def test_memory_follows_the_tile(check, draw):
     """A smaller tile needs less memory, with leading axes too."""
-    check.matches_reference(measuring(*drawn_inputs(draw, 17, 40, 2, d_key=1, d_value=1), tile=6))
+    demand_tiles(check, *drawn_inputs(draw, 17, 40, 2, d_key=1, d_value=1), tile=6)

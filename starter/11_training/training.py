@@ -144,15 +144,15 @@ def clip_gradients(parameters: Iterable[Tensor], max_norm: float) -> float:
       ``grad``. If it is above ``max_norm``, multiply every ``grad`` by ``max_norm / norm``.
       Otherwise leave them as they are. You may add 1e-6 to that divisor, as torch does.
     - A ``grad`` of ``None`` stays ``None``. With no gradients at all, the norm is 0.
-    - ``parameters`` may be a generator, as ``model.parameters()`` is. Gradients are finite, and
-      ``max_norm`` is positive.
+    - ``parameters`` may be a generator, as ``model.parameters()`` is. Gradients lie between
+      -1,000,000 and 1,000,000, and ``max_norm`` is positive.
     - Torch's ``clip_grad_norm_``, ``clip_grads_with_norm_`` and ``get_total_norm`` are off limits.
 
     >>> a, b = nn.Parameter(torch.zeros(2)), nn.Parameter(torch.zeros(1))
     >>> a.grad, b.grad = torch.tensor([2.0, -4.0]), torch.tensor([4.0])
     >>> float(clip_gradients([a, b], max_norm=3.0))
     6.0
-    >>> a.grad, b.grad
+    >>> a.grad.round(decimals=3), b.grad.round(decimals=3)
     (tensor([ 1., -2.]), tensor([2.]))
     """
     raise NotImplementedError
@@ -169,7 +169,8 @@ def accumulate_gradients(
     - The loss is the mean cross-entropy of all the targets that count, in whichever micro-batch.
       At least one target counts, but a micro-batch may have none that does.
     - Afterwards each parameter's ``grad`` is the gradient of that loss alone, whatever it held
-      before. The weights and the model's mode stay as they are.
+      before. Where the loss does not depend on a parameter, ``None`` and zeros both do.
+    - Call the model in the mode that it is in, and leave that mode and its weights as they are.
     - Save memory: feed the model one micro-batch at a time, and finish the backward pass of each
       before you feed it the next.
     - You may call ``cross_entropy``, or torch's own losses.
@@ -206,7 +207,7 @@ def add_tile(
     - The summary of no keys is ``(-inf, 0, 0)``. That is also the result for a query all of whose
       keys so far are masked: there is never a NaN.
     - The leading axes ``...`` are the same in every tensor, and there may be none. There is at
-      least one key. Nothing here needs a gradient.
+      least one key. No argument requires a gradient.
 
     >>> summary = torch.tensor([[0.0]]), torch.tensor([[2.0]]), torch.tensor([[60.0]])
     >>> scores = torch.tensor([[math.log(2), -math.inf]])  # the old keys now weigh half as much
@@ -228,13 +229,13 @@ def tiled_attention(
     - Compute the scores of up to ``tile`` queries with up to ``tile`` keys at a time. ``tile`` is
       at least 1, need not divide the lengths, and may exceed them.
     - Never make scores or a mask for more queries or more keys than that, and do not keep the
-      scores of finished tiles. Tensors as large as the arguments or the output are fine. The tests
-      measure the tensors that you make, so compute with torch.
+      scores of finished tiles. Copies of the arguments, and sums for all the queries, are fine. The
+      tests measure the tensors that you make, so compute with torch.
     - With ``causal``, there are as many queries as keys, and query ``i`` attends only to keys 0 to
       ``i``. Scores may be anywhere from -1,000,000 to 1,000,000, and a masked key gets no weight
       even when the allowed ones score that low.
     - The leading axes ``...`` are the same in every tensor, and there may be none. There is at
-      least one query and one key. Nothing here needs a gradient.
+      least one query and one key. No argument requires a gradient.
     - You may call ``add_tile``. Torch's own attention is off limits.
 
     >>> query, key = torch.zeros(3, 1), torch.ones(3, 1)  # equal scores, so each output is a mean
