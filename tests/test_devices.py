@@ -19,6 +19,17 @@ def moved_if_need_be(x):
     return x + (steps if steps.device == x.device else steps.to(x.device))
 
 
+def angles(positions):
+    device = positions.device
+    return positions * torch.arange(3, device=device)
+
+
+def followed_and_compared(x):
+    device = torch.arange(3).device
+    steps = torch.arange(3, device=device)
+    return x + (steps if device == x.device else steps.to(x.device))
+
+
 def written_through_an_index(x):
     y = x.clone()
     y[torch.arange(2), torch.tensor([0, 2])] = 0
@@ -59,6 +70,11 @@ SOUND = [
     lambda x: torch.where(x > 0, x, torch.tensor(0.0)),
     within_the_device,
     moved_if_need_be,
+    followed_and_compared,
+    lambda x: x * angles(torch.arange(3)).to(x.device),
+    lambda x: x * angles(torch.arange(3)).to(x),
+    lambda x: x * angles(torch.arange(3, device=x.device)),
+    lambda x: torch.maximum(x, torch.tensor(0.0)).pow(torch.tensor(2.0)),
     written_through_an_index,
 ]
 STRAY = [
@@ -72,6 +88,13 @@ STRAY = [
     (lambda x: torch.ones(3, device=x.device) + torch.zeros(3), "zeros"),
     (lambda x: (x, [torch.tensor(0.0)]), "tensor"),
     (lambda x: torch.zeros(2, 3, dtype=x.dtype), "zeros"),
+    (lambda x: x * angles(torch.ones(3)), "ones"),
+    (lambda x: torch.maximum(x, torch.zeros(3)), "zeros"),
+    (lambda x: torch.logaddexp(x, torch.zeros(3)), "zeros"),
+    (lambda x: torch.addcmul(torch.zeros(3), x, x), "zeros"),
+    (lambda x: torch.zeros(2, 3).lerp(x, 0.1), "zeros"),
+    (lambda x: x ** torch.arange(3), "arange"),
+    (lambda x: torch.outer(x[0], torch.ones(3)), "ones"),
 ]
 
 

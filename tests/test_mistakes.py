@@ -1,13 +1,15 @@
 """Mistakes are edits on the syntax tree, in a file for each exercise."""
 
 import ast
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headwork.course import find_course, load_mistakes
+from headwork.course import Solution, find_course, load_mistakes
 from headwork.course.edits import EditError, Quoted, names_of
+from headwork.course.mistakes import File, given_methods
 from headwork.errors import UserError
 from headwork.release.scaffold import new_assignment
 
@@ -87,7 +89,10 @@ def test_every_mistake_survives_renaming_and_reformatting(name):
     for exercise in assignment.exercises:
         own = library.of(exercise)
         definition, quotes = solution.definition(exercise), own.mistakes[0].file.quotes
-        before, after = (Quoted(laid_out(definition, outer, s), outer, quotes) for s in ("", "_v2"))
+        given = given_methods(solution, exercise)
+        before, after = (
+            Quoted(laid_out(definition, outer, s), outer, quotes, given) for s in ("", "_v2")
+        )
         for wrong in (*own.mistakes, *own.breaches):
             assert after.edited(wrong.edits).replace("_v2", "") == before.edited(wrong.edits)
 
@@ -107,6 +112,36 @@ def test_a_faulty_file_is_explained(tmp_path, old, new, words):
     path = new_assignment(tmp_path, "demo")[1] / "mistakes/centre.toml"
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(UserError, match=f"centre.toml.*{words}"):
+        load_mistakes(find_course(tmp_path).assignment("demo"))
+
+
+def test_a_quote_means_the_part_that_students_write():
+    source = (
+        "class Norm:\n    def __init__(self, eps):\n        self.eps = eps\n"
+        "    def forward(self, x):\n        # BEGIN SOLUTION\n        return x + self.eps\n"
+        "        # END SOLUTION\n"
+    )
+    solution = Solution(source, Path("norm.py"))
+    quoted = File(Path("Norm.toml"), ("self.eps", "self.eps = eps")).on(solution, "Norm")
+    assert "return x + 1e-05" in quoted.edited({"self.eps": "1e-5"})
+    assert "self.eps = 0" in quoted.edited({"self.eps = eps": "self.eps = 0"})
+
+
+def test_every_bad_quote_is_reported_at_once(tmp_path):
+    path = new_assignment(tmp_path, "demo")[1] / "mistakes/centre.toml"
+    path.write_text(path.read_text().replace('"torch.mean" =', '"a" =').replace('"-1" =', '"7" ='))
+    with pytest.raises(UserError, match=r"(?s)(?=.*edits 'a')(?=.*edits '7')"):
+        load_mistakes(find_course(tmp_path).assignment("demo"))
+
+
+def test_a_breach_may_be_written_as_a_mistake_is(tmp_path):
+    path = new_assignment(tmp_path, "11_demo")[1] / "mistakes/centre.toml"
+    assert path.parents[1].name == "11_demo"
+    path.write_text('[breaches]\na.rewrite = "def centre(x): return x"\nb.edits = {"-1" = "0"}')
+    first, second = load_mistakes(find_course(tmp_path).assignment("demo")).breaches
+    assert (first.rewrite, second.edits) == ("def centre(x): return x", {"-1": "0"})
+    path.write_text('[breaches]\nb = {torch.mean = "torch.sum"}')
+    with pytest.raises(UserError, match="put each quote in quotes"):
         load_mistakes(find_course(tmp_path).assignment("demo"))
 
 

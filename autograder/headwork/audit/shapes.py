@@ -66,6 +66,8 @@ def _blanked(function: Any, fill: int) -> Any:
     """Whatever it returns is blanked, and so is whatever it changes in place."""
     import copy
     import dataclasses
+    from collections.abc import Iterator
+    from types import FunctionType
 
     import numpy as np
     import torch
@@ -75,13 +77,23 @@ def _blanked(function: Any, fill: int) -> Any:
             return np.full_like(value, fill)
         if isinstance(value, torch.Tensor):
             return torch.full_like(value, fill)
-        if isinstance(value, bool | int | float | str):
+        if isinstance(value, bool | int | float | str | np.number | np.bool_):
             return type(value)(fill)
+        if isinstance(value, bytes | bytearray):
+            return type(value)([fill])
+        if isinstance(value, Iterator):
+            return map(blank, value)
+        if isinstance(value, FunctionType):
+            return lambda *args, **kwargs: blank(value(*args, **kwargs))
         if isinstance(value, dict):
             return {key: blank(item) for key, item in value.items()}
-        if isinstance(value, list | tuple | set):
+        if isinstance(value, list | tuple | set | frozenset):
             return getattr(value, "_make", type(value))(map(blank, value))
-        if dataclasses.is_dataclass(value):
+        if isinstance(value, torch.nn.Module):
+            value = copy.deepcopy(value)  # it may share weights with an argument
+            for tensor in (*value.parameters(), *value.buffers()):
+                tensor.data = blank(tensor)
+        elif dataclasses.is_dataclass(value):
             value = copy.copy(value)
             for field in dataclasses.fields(value):
                 object.__setattr__(value, field.name, blank(getattr(value, field.name)))

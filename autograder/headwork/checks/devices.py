@@ -23,6 +23,9 @@ _FACTORIES = {
 # These refuse tensors from two devices. Others, such as indexing and copying, accept them.
 _STRICT = {
     *("add", "sub", "mul", "div", "truediv", "matmul", "bmm", "einsum", "linear", "embedding"),
+    *("pow", "remainder", "fmod", "floor_divide", "multiply", "divide", "subtract", "atan2"),
+    *("lerp", "addcmul", "addcdiv", "maximum", "minimum", "max", "min", "clamp", "logaddexp"),
+    *("mm", "mv", "dot", "outer", "addmm", "baddbmm", "complex", "polar", "concat", "concatenate"),
     *("eq", "ne", "lt", "le", "gt", "ge", "isin"),
     *("and", "or", "iand", "ior", "logical_and", "logical_or"),
     *("masked_fill", "where", "cat", "stack", "gather", "scatter", "cross_entropy", "nll_loss"),
@@ -42,7 +45,7 @@ def left_on_the_cpu(function: Callable[..., Any], *arguments: Any, **options: An
     with watch:
         result = function(*arguments, **options)
     watch.strays.update(watch.makers(_tensors_in(result)))
-    return [] if watch.unsure else sorted(watch.strays)
+    return [] if watch.unsure or watch.may_have_compared else sorted(watch.strays)
 
 
 class _Watch(TorchFunctionMode):
@@ -52,6 +55,18 @@ class _Watch(TorchFunctionMode):
         self.gpu = torch.device("cpu")
         self.strays: set[str] = set()
         self.unsure = False  # the code might take another path on a real GPU
+        # Each answer that a tensor on the CPU gave for its device, with the call that made it.
+        self.answers: list[tuple[torch.device, str]] = []
+        self.followed: set[int] = set()  # the identities of those that a later call was given
+        self.asked_elsewhere = False  # some other tensor was asked for its device
+
+    @property
+    def may_have_compared(self) -> bool:
+        """Here the two devices are equal, and we cannot see a comparison. We rule one out if each
+        answer of the CPU's went into a call, and no other device was there to compare it with.
+        """
+        unfollowed = len(self.followed) < len(self.answers)
+        return unfollowed or bool(self.answers and self.asked_elsewhere)
 
     def makers(self, tensors: Iterable[Tensor]) -> list[str]:
         """The calls that put any of these on the CPU."""
@@ -61,11 +76,16 @@ class _Watch(TorchFunctionMode):
         kwargs = kwargs or {}
         name = func.__self__.__name__ if func.__name__ == "__get__" else func.__name__.strip("_")
         inputs = list(_tensors_in([args, kwargs]))
-        if name == "device" and inputs and self.places.get(inputs[0]) == _GPU:
-            return self.gpu
+        if name == "device" and inputs:
+            if makers := self.makers(inputs):
+                self.answers.append((torch.device("cpu"), makers[0]))
+                return self.answers[-1][0]
+            self.asked_elsewhere = True
+            if self.places.get(inputs[0]) == _GPU:
+                return self.gpu
         result = func(*args, **kwargs)
         self.unsure |= name in _QUESTIONS
-        self.unsure |= name in ("device", "set") and bool(self.makers(inputs))
+        self.unsure |= name == "set" and bool(self.makers(inputs))
         moved = name in _MOVES or kwargs.get("device") is not None
         if moved and any(result is tensor for tensor in inputs):
             result = result.view_as(result)  # a tensor of its own, as it would be after a move
@@ -76,8 +96,10 @@ class _Watch(TorchFunctionMode):
 
     def _place(self, name: str, inputs: list[Tensor], args: Any, kwargs: Any) -> str | None:
         """Where a call's results would be, or None if we cannot tell."""
-        if any(argument is self.gpu for argument in (*args, *kwargs.values())):
-            return _GPU
+        for device, place in ((self.gpu, _GPU), *self.answers):
+            if any(argument is device for argument in (*args, *kwargs.values())):
+                self.followed |= {id(device)} - {id(self.gpu)}
+                return place
         places = [self.places.get(tensor) for tensor in inputs]
         named = name in _MOVES and any(isinstance(a, torch.device | str) for a in args)
         if named or kwargs.get("device") is not None or None in places:

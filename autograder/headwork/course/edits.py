@@ -53,11 +53,16 @@ class Quoted:
     """A definition, and the place in it of each quote.
 
     The quotes are read together. After a renaming, those that fit only one place show what the old
-    names have become, which in turn places the others.
+    names have become, which in turn places the others. Of several places, those in the
+    methods that students write come before those in the ``given`` ones.
     """
 
     def __init__(
-        self, definition: str, outer_names: Collection[str], quotes: Iterable[str]
+        self,
+        definition: str,
+        outer_names: Collection[str],
+        quotes: Iterable[str],
+        given: Collection[str] = (),
     ) -> None:
         self._lines = definition.splitlines(keepends=True)
         self._tree = _Plain().visit(ast.parse(definition).body[0])
@@ -68,6 +73,10 @@ class Quoted:
         self._meanings: Meanings = {}
         self._places = {quote: list(self._matches(quote)) for quote in dict.fromkeys(quotes)}
         self._narrow()
+        methods = (part for part in self._tree.body if getattr(part, "name", None) in given)
+        handed = {node for method in methods for node in ast.walk(method)}
+        for quote, found in self._places.items():
+            self._places[quote] = [m for m in found if m.nodes[0] not in handed] or found
 
     def check(self, edits: Mapping[str, str]) -> None:
         self._replacements(edits)

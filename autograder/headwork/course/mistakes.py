@@ -3,6 +3,7 @@
 A ``mistakes.py`` for the whole assignment, whose edits quote plain text, is read too.
 """
 
+import ast
 import functools
 import re
 import runpy
@@ -36,7 +37,21 @@ class File:
 
     def on(self, solution: Solution, exercise: str) -> Quoted:
         definition = _MARKER.sub("", solution.definition(exercise))
-        return _quoted(definition, names_of(solution.tree), self.quotes)
+        given = given_methods(solution, exercise)
+        return _quoted(definition, names_of(solution.tree), self.quotes, given)
+
+
+def given_methods(solution: Solution, exercise: str) -> frozenset[str]:
+    """Those of a class that hold no region."""
+    starts = [region.lines[0] for region in solution.regions if region.exercise == exercise]
+    return frozenset(
+        method.name
+        for node in solution.tree.body
+        if isinstance(node, ast.ClassDef) and node.name == exercise
+        for method in node.body
+        if isinstance(method, ast.FunctionDef)
+        if not any(method.lineno <= start < (method.end_lineno or 0) for start in starts)
+    )
 
 
 @dataclass(frozen=True)
@@ -124,8 +139,15 @@ def read_mistakes(assignment: Assignment) -> KnownMistakes:
         if path.suffix in (".toml", ".py") and path.name not in map(_file_of, solution.exercises):
             raise UserError(f"{path} is no exercise's file; call it {_file_of('EXERCISE')}.")
     script = _read_script(folder / "mistakes.py", solution)
-    parts = (_known_of(name, folder, solution, script) for name in assignment.exercises)
-    return sum(parts, KnownMistakes())
+    known, faults = KnownMistakes(), []
+    for name in assignment.exercises:
+        try:
+            known += _known_of(name, folder, solution, script)
+        except UserError as fault:
+            faults.append(str(fault))
+    if faults:
+        raise UserError("\n".join(faults))
+    return known
 
 
 def _known_of(
@@ -144,7 +166,8 @@ def _file_of(exercise: str) -> str:
     return f"{exercise}.toml"
 
 
-_Change = dict[str, str] | str  # edits, or a whole definition
+# Edits or a whole definition, either bare or under the key that it has in a mistake.
+_Change = dict[str, str | dict[str, str]] | str
 
 
 class _Entry(Struct, forbid_unknown_fields=True):
@@ -177,11 +200,13 @@ def _read_file(path: Path, exercise: str, solution: Solution) -> KnownMistakes:
         raise UserError(f"{path} is malformed{place} ({error}); correct it.") from error
     if twice := written.mistakes.keys() & written.edge_cases.keys():
         raise UserError(f"{path} has {min(twice)!r} twice for {exercise}; rename one.")
-    changes: list[tuple[str, _Change, str | None]] = [
-        *((name, change, None) for name, change in written.breaches.items()),
-        *((n, change, like) for like, e in entries.items() for n, change in e.restyled.items()),
+    tables = [(None, written.breaches), *((like, e.restyled) for like, e in entries.items())]
+    changes = [
+        (name, _keywords(change, f"{path}: {name!r}"), like)
+        for like, table in tables
+        for name, change in table.items()
     ]
-    edits = [*(e.edits for e in entries.values()), *(c for _, c, _ in changes if type(c) is dict)]
+    edits = [*(e.edits for e in entries.values()), *(c.get("edits", {}) for _, c, _ in changes)]
     equivalent = {m.removeprefix(f"{exercise}: "): why for m, why in written.equivalent.items()}
     mutated = {mutant: _quote_in(mutant) for mutant in equivalent}
     file = File(path, (*(quote for each in edits for quote in each), *mutated.values()))
@@ -191,15 +216,15 @@ def _read_file(path: Path, exercise: str, solution: Solution) -> KnownMistakes:
             Mistake(exercise, name, **_fields(e), edge_case=name in written.edge_cases, file=file)
             for name, e in entries.items()
         ],
-        [Breach(exercise, name, **_keywords(c), like=like, file=file) for name, c, like in changes],
+        [Breach(exercise, name, **c, like=like, file=file) for name, c, like in changes],
         {
             f"{exercise}: {quoted.translated(mutant, mutated[mutant])}": reason
             for mutant, reason in equivalent.items()
         },
     )
-    for wrong in (*known.mistakes, *known.breaches):
-        if fault := next(_faults(wrong, quoted), None):
-            raise UserError(f"{path}: {wrong.name!r} {fault}.")
+    wrongs = (*known.mistakes, *known.breaches)
+    if faults := [f"{path}: {w.name!r} {fault}." for w in wrongs for fault in _faults(w, quoted)]:
+        raise UserError("\n".join(faults))
     return known
 
 
@@ -207,8 +232,15 @@ def _fields(entry: _Entry) -> dict[str, Any]:
     return {k: v for k, v in msgspec.structs.asdict(entry).items() if k != "restyled"}
 
 
-def _keywords(change: _Change) -> dict[str, Any]:
-    return {"rewrite" if isinstance(change, str) else "edits": change}
+def _keywords(change: _Change, place: str) -> dict[str, Any]:
+    if isinstance(change, str):
+        return {"rewrite": change}
+    if list(change) == ["rewrite"] and isinstance(change["rewrite"], str):
+        return change
+    edits = change["edits"] if list(change) == ["edits"] else change
+    if isinstance(edits, str) or not all(isinstance(new, str) for new in edits.values()):
+        raise UserError(f"{place} has a table where code belongs; put each quote in quotes.")
+    return {"edits": edits}
 
 
 def _quote_in(mutant: str) -> str:

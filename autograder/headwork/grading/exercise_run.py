@@ -8,6 +8,7 @@ from headwork.checks.collect import Case
 from headwork.course import Assignment
 from headwork.grading.diagnosis import Diagnosis
 from headwork.grading.tester import Finding, Tester
+from headwork.program import Statement
 from headwork.result import Status
 from headwork.sandbox.messages import Code, Ending, Reply, Run
 from headwork.sandbox.runners import PAST_DEADLINE, Runner
@@ -29,13 +30,17 @@ class ExerciseRun:
         patch: tuple[Code, ...] = (),
         copy_arguments: bool = False,
         thorough: bool = False,
+        definition: Statement | None = None,
     ) -> None:
-        """A ``thorough`` run looks into a time-out. One that is not ends there."""
+        """A ``thorough`` run looks into a time-out. One that is not ends there. ``definition`` is
+        the student's, of this exercise.
+        """
         self.exercise = exercise
         self.findings: list[Finding] = []
         self.diagnosis: Diagnosis | None = None
         self.spent = 0.0
         self._runner = runner
+        self._all_stubs = definition is not None and _is_all_stubs(definition, assignment)
         self._request = Run(b"", assignment.forbidden_in(exercise), exercise, patch, copy_arguments)
         self._seconds = seconds or assignment.seconds_for(exercise)
         self._thorough = thorough
@@ -50,9 +55,10 @@ class ExerciseRun:
 
     @property
     def untouched(self) -> bool:
-        """Whether every test ran into this exercise's own stub."""
+        """Whether every test ran into this exercise's own stub, or into another on its way."""
         return all(
-            finding.status is Status.NOT_STARTED and finding.origin == self.exercise
+            finding.status is Status.NOT_STARTED
+            and (finding.origin == self.exercise or self._all_stubs)
             for finding in self.findings
         )
 
@@ -96,6 +102,12 @@ class ExerciseRun:
 
     def _stop(self, ending: Ending) -> None:
         self._stopped = Reply(ending, message=f"Not run: an earlier test {_HOW[ending]}.")
+
+
+def _is_all_stubs(definition: Statement, assignment: Assignment) -> bool:
+    """A class counts as a stub while any of its methods is one, but the others may earn points."""
+    parts = sum(region.exercise == definition.name for region in assignment.solution.regions)
+    return definition.stub and definition.source.count("raise NotImplementedError") >= parts > 0
 
 
 _HOW = {

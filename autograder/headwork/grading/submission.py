@@ -98,9 +98,9 @@ class Grading:
     ) -> dict[str, Outcome]:
         """All public tests come first, so that nothing they show can come from a hidden one."""
         grader = self._grader
+        begin = functools.partial(ExerciseRun, self._assignment, runner=runner, thorough=True)
         outcomes = {
-            n: Outcome(ExerciseRun(self._assignment, n, runner, thorough=True), stand_ins)
-            for n in names
+            n: Outcome(begin(n, definition=self._program.definition(n)), stand_ins) for n in names
         }
         for hidden in (False,) if grader.public_only else (False, True):
             for name, outcome in outcomes.items():

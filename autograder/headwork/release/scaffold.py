@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from headwork.course.folders import Course
+from headwork.course.folders import Assignment, Course
 from headwork.errors import UserError
 from headwork.files import read_text, write_atomically
 from headwork.imports import LIBRARY
@@ -28,8 +28,16 @@ def copy_course(course: Course, names: list[str], target: Path) -> None:
         shutil.copytree(folder, copy, ignore=shutil.ignore_patterns("__pycache__"))
 
 
-def folders_for(root: Path, name: str) -> tuple[Path, Path]:
-    """Where a new assignment's public files go, and its private ones."""
+def without_number(name: str) -> str:
+    return re.sub(r"^[0-9]+_", "", name)
+
+
+def folders_for(root: Path, wish: str) -> tuple[Path, Path]:
+    """Where a new assignment's public files go, and its private ones.
+
+    ``wish`` is its name, which gets the next free number unless it has one, as ``11_training`` has.
+    """
+    name = without_number(wish)
     if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or keyword.iskeyword(name):
         raise UserError(
             f"{name!r} cannot be a module's name; use lower-case letters, digits and _."
@@ -40,6 +48,7 @@ def folders_for(root: Path, name: str) -> tuple[Path, Path]:
     if any(match and match[2] == name for match in existing):
         raise UserError(f"{root} already has an assignment {name}; choose another name.")
     number = 1 + max((int(match[1] or 0) for match in existing if match), default=0)
+    number = number if wish == name else int(wish.partition("_")[0])
     public, private = (root / side / f"{number:02}_{name}" for side in ("assignments", "solutions"))
     if private.exists():
         raise UserError(f"{private} is in the way; move it, or choose another name.")
@@ -50,9 +59,9 @@ def title_of(name: str) -> str:
     return name.replace("_", " ").capitalize()
 
 
-def new_assignment(root: Path, name: str) -> tuple[Path, Path]:
+def new_assignment(root: Path, wish: str) -> tuple[Path, Path]:
     """Writes the example. Returns its public folder and its private one."""
-    folders = folders_for(root, name)
+    folders, name = folders_for(root, wish), without_number(wish)
     for part, folder in zip(("assignment", "solution"), folders, strict=True):
         for source in (_TEMPLATE / part).rglob("*.in"):
             text = read_text(source).replace("@NAME@", name)
@@ -60,3 +69,21 @@ def new_assignment(root: Path, name: str) -> tuple[Path, Path]:
             relative = str(source.relative_to(_TEMPLATE / part).with_suffix(""))
             write_atomically(folder / relative.replace("NAME", name), text)
     return folders
+
+
+def refresh_headings(assignment: Assignment) -> Path | None:
+    """Write the manifest's points and minutes into the handout. Returns its path if it changed."""
+    from headwork.release.handout import read_handout
+
+    path = assignment.public / "README.md"
+    if not path.is_file():
+        return None
+    old = new = read_text(path)
+    for name, section in read_handout(assignment).sections.items():
+        # Only a heading that holds nothing else, so that none of the author's words are lost.
+        bare = rf"(?m)^### +`{name}`(?: *\([^()\n]*about \d+ minutes\))? *$"
+        new = re.sub(bare, section.partition("\n")[0], new)
+    if new == old:
+        return None
+    write_atomically(path, new)
+    return path
