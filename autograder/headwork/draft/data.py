@@ -78,10 +78,15 @@ def types_of(parameter: Parameter) -> list[Any]:
     return named[0] if named else []
 
 
-def floats_for(name: str, place: int) -> tuple[float, ...]:
+def floats_for(name: str, place: int, default: Any = None) -> tuple[float, ...]:
     """Parameters at different places get different numbers, so that a mix-up shows."""
     others = tuple(_OTHER_FLOATS[(place + n) % len(_OTHER_FLOATS)] for n in range(2))
-    return next((values for each, values in _FLOATS.items() if re.fullmatch(each, name)), others)
+    named = named_floats(name) or others
+    return others if type(default) is float and 0 < default < 1 < named[0] else named
+
+
+def named_floats(name: str) -> tuple[float, ...]:
+    return next((values for each, values in _FLOATS.items() if re.fullmatch(each, name)), ())
 
 
 def made_up(kind: Any, name: str, rng: random.Random) -> Iterator[Any]:
@@ -126,6 +131,17 @@ def _part(kind: Any, rng: random.Random, top: bool = False) -> Any:
     return None
 
 
+def shuffling(value: Any) -> str:
+    """Code that draws another order of its items, its words or a table's values."""
+    if isinstance(value, dict):
+        return f"dict(zip({written([*value])}, {shuffling([*value.values()])}, strict=True))"
+    if isinstance(value, str):
+        split = '.split(" ")' * (" " in value)
+        return f'"{" " * bool(split)}".join(draw.shuffled({written(value)}{split}))'
+    code = f"draw.shuffled({written(value)})"
+    return code if isinstance(value, list) else f"{type(value).__name__}({code})"
+
+
 def resampled(value: Any, rng: random.Random, length: int) -> Any:
     """Another value from the same parts. A sequence gets this length; a table stays as it is."""
     if isinstance(value, str):
@@ -134,6 +150,8 @@ def resampled(value: Any, rng: random.Random, length: int) -> Any:
         return (" " * whole).join(rng.choices(words if whole else value or " ", k=length))
     if isinstance(value, bytes):
         return bytes(rng.choices(value or b" ", k=length))
+    if isinstance(value, tuple):
+        return tuple(resampled(list(value), rng, length))
     if not isinstance(value, list) or not value:
         return value
     texts = all(isinstance(item, str) and " " in item for item in value)

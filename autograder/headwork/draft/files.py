@@ -1,43 +1,40 @@
 """The three files of a drafted assignment."""
 
 import ast
+import importlib
 import json
 import re
+import subprocess
+import sys
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-
-import torch
 
 from headwork.course import Solution
 from headwork.course.shipping import Files, files_in
 from headwork.course.surroundings import Surroundings
 from headwork.draft.marking import definition_of, marked, with_rules
 from headwork.draft.planning import Planner
+from headwork.draft.signatures import Signatures
 from headwork.draft.trying import Trier
-from headwork.draft.uses import BUILD, LAYER
+from headwork.draft.uses import BUILD, CALL, LAYER
 from headwork.draft.writing import Test, imports_for
 from headwork.errors import UserError
 from headwork.files import read_text
 from headwork.imports import imported_by
 
 SLIP_CREDIT = 0.6
-_LIBRARIES = {
-    "torch": torch,
-    "torch.nn": torch.nn,
-    "torch.nn.functional": torch.nn.functional,
-    "torch.nn.utils": torch.nn.utils,
-    "torch.optim": torch.optim,
-}
+_LIBRARIES = ["torch", "torch.nn", "torch.nn.functional", "torch.nn.utils", "torch.special"]
+_LIBRARIES += ["torch.optim", "torch.optim.adam", "torch.optim.adamw", "torch.optim.sgd"]
 _HEADER = '"""Public tests. The grader runs them again, on inputs drawn with another seed."""\n\n'
 _UNFAIR = "is random, or breaks ties in a way that its docstring does not state"
-_UNWRITTEN = '''\
-# @exercise("{0}")
-# def test_{1}_values(check, draw):
-#     """It gives the right values."""
-#     x = draw(3, 5)
-#     check.matches_reference(lambda impl: impl.{0}(x))
-'''
+_USELESS = "did nothing useful on guessed inputs"
+_LOST = "it is random, shows no plain data, or calls an exercise that this one does not use"
+_SAYS_GRADIENTS = r"gradients? (\w+ )?(reach|flow)"
+_SAYS_UNCHANGED = r"(never|not|n't) (be )?modif|modif\w+ (nothing|no )"
+_OFF_LIMITS = r"off.limits|forbidden|not allowed|(not|n't|never) (call|use)\b"
+_RUFF = ["--isolated", "--line-length=100", "--quiet", "-"]
+_OURS = "--config=lint.isort.known-first-party=['headwork','library']"
 
 
 @dataclass(frozen=True)
@@ -85,14 +82,19 @@ def _drafted(solution: Solution, notes: list[str], title: str, helpers: Files) -
             notes += [f"{name} has no docstring, which is all that students are told; write one."]
         if "Dropout(" in planner.found.code:
             notes.append(f"{name} is tested in eval mode only, so its dropout is not.")
-        if not planner.tried or all(test.supporting for test in tests[name]):
-            texts.append(_UNWRITTEN.format(name, planner.stem()))
-            why = (
-                _UNFAIR
-                if planner.uses and not planner.tried
-                else "did nothing useful on guessed inputs"
-            )
-            notes.append(f"{name} {why}; write its test, which is begun in a comment.")
+        if planner.lost_examples:
+            notes.append(f"{name}'s example gets no test: {_LOST}.")
+        methods = [each for each in planner.found.graded if each != BUILD] or [BUILD]
+        if planner.tried and not all(test.supporting for test in tests[name]):
+            tested = {BUILD, *(step.method for use in planner.tried for step in use.steps)}
+            methods = [each for each in methods if each not in tested]
+            if not methods and (unpassed := planner.unpassed()):
+                notes.append(f"No test of {name} passes {' or '.join(unpassed)}; write one.")
+        for method in methods:
+            texts.append(re.sub(r"(?m)^(?=.)", "# ", planner.begun(method).text))
+            what = name if method in (CALL, BUILD) else f"{name}.{method}"
+            why = _UNFAIR if method in planner.uses and not planner.tried else _USELESS
+            notes.append(f"{what} {why}; write its test, which is begun in a comment.")
     if helpers:
         notes.append(f"Students get {', '.join(helpers)} as well, since the solution uses them.")
     rules = _rules(planners, tests)
@@ -102,12 +104,21 @@ def _drafted(solution: Solution, notes: list[str], title: str, helpers: Files) -
     imports = imports_for(f"exercise\n{text}", solution)
     return Draft(
         with_rules(solution, rules),
-        _manifest(solution, list(planners), title),
-        f"{_HEADER}{imports}\n\n{text}",
+        _manifest(solution, planners, title),
+        _formatted(f"{_HEADER}{imports}\n\n{text}"),
         {name: path.read_bytes() for name, path in helpers.items()},
         {name: len(each) for name, each in tests.items()},
         notes,
     )
+
+
+def _formatted(text: str) -> str:
+    """Laid out by ruff, where that is installed."""
+    for command in (["check", "--fix-only", "--select=I,PIE808", _OURS], ["format"]):
+        arguments = [sys.executable, "-I", "-m", "ruff", *command, *_RUFF]
+        done = subprocess.run(arguments, input=text, capture_output=True, encoding="utf-8")
+        text = done.stdout if done.returncode == 0 and done.stdout else text
+    return text
 
 
 def _rules(planners: dict[str, Planner], tests: dict[str, list[Test]]) -> list[str]:
@@ -115,7 +126,8 @@ def _rules(planners: dict[str, Planner], tests: dict[str, list[Test]]) -> list[s
     exercises: dict[str, dict[str, None]] = defaultdict(dict)
     for name, planner in planners.items():
         for test in filter(lambda test: test.rule, tests[name]):
-            exercises[test.rule][f"`{name}`"] = None
+            if not planner.found.says(_SAYS_UNCHANGED if "modif" in test.rule else _SAYS_GRADIENTS):
+                exercises[test.rule][f"`{name}`"] = None
         use = next(iter(planner.uses.values()), None)
         if use and use.instance == LAYER and BUILD in planner.found.graded:
             body = [*use.outside(), *use.inside()]
@@ -137,8 +149,9 @@ def _in_order_of_use(solution: Solution) -> list[str]:
     return list(ordered)
 
 
-def _manifest(solution: Solution, names: list[str], title: str) -> str:
+def _manifest(solution: Solution, planners: dict[str, Planner], title: str) -> str:
     """Points and minutes go by the length of each solution."""
+    names = list(planners)
     lines = {
         name: sum(len(region.lines) - 2 for region in solution.regions if region.exercise == name)
         for name in names
@@ -155,21 +168,25 @@ def _manifest(solution: Solution, names: list[str], title: str) -> str:
             "points": points[name],
             "minutes": 5 * round(1 + lines[name] / 2),
             "uses": [other for other in names[:place] if other in solution.reachable([name])],
-            "forbidden": _twins(name, solution),
+            "forbidden": _twins(planners[name].found, solution),
         }
         tables.append(f"[[exercises]]\n{_table(table)}")
     return "\n".join(tables)
 
 
-def _twins(exercise: str, solution: Solution) -> list[str]:
-    """What torch has under the exercise's name would solve it, unless the solution calls that."""
+def _twins(found: Signatures, solution: Solution) -> list[str]:
+    """What torch has under the exercise's name, or under one that its docstring rules out, unless
+    the solution calls that.
+    """
     attributes = {n.attr for n in ast.walk(solution.tree) if isinstance(n, ast.Attribute)}
-    wanted = exercise.lower().removesuffix("_step").replace("_", "")
+    named = re.findall(r"\w+(?=`)|\b[A-Z]\w+", " ".join(found.sentences(_OFF_LIMITS)))
+    wanted = {n.lower().removesuffix("_step").replace("_", "") for n in (found.exercise, *named)}
     return [
         f"{home}.{name}"
-        for home, library in _LIBRARIES.items()
-        for name, value in vars(library).items()
-        if name.lower().replace("_", "") == wanted and name[0] != "_" and callable(value)
+        for home in _LIBRARIES
+        for name, value in vars(importlib.import_module(home)).items()
+        if home.count(".") < 2 or "optim" not in home or name.islower()  # a class once is enough
+        if name.lower().replace("_", "") in wanted and name[0] != "_" and callable(value)
         if name not in attributes and f"import {name}" not in solution.source
     ]
 

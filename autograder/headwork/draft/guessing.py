@@ -24,6 +24,8 @@ MAX_GUESSES, MAX_SECONDS = 1500, 10  # for one function or method
 MAX_DULL = 30  # guesses on which it runs but does nothing, before the first of them has to do
 LARGE = 64
 _CHANCE = r"seed|rng|gen|generator"
+_FED_BACK = r".*(cache|past|state).*"
+_LINEAR = Value("draw.fill(nn.Linear(<d_in>, <d_out>))", inside=True)
 _PARAMETERS = Value(
     "[nn.Parameter(draw(3, 5)), nn.Parameter(draw(4))]",
     then="for each in @:\n    each.grad = draw(*each.shape)",
@@ -34,7 +36,7 @@ _PARAMETERS = Value(
 class Guesser:
     def __init__(self, found: Signatures, trier: Trier) -> None:
         self.found, self.trier = found, trier
-        self._instance = _instance_of(found.definition)
+        self.kind = _instance_of(found.definition)
 
     def uses(self) -> dict[str, Use]:
         """For each step that could be made to run, a use with only the arguments that it needs.
@@ -43,7 +45,7 @@ class Guesser:
         """
         steps = dict(self.found.steps)
         first = (steps.pop(BUILD),) if BUILD in steps else ()
-        start, uses = Use(self.found.exercise, first, {}, {}, self._instance), {}
+        start, uses = Use(self.found.exercise, first, {}, {}, self.kind), {}
         for method, step in steps.items():
             if (use := self._completed(replace(start, steps=(*start.steps, step)))) is None:
                 continue
@@ -71,7 +73,7 @@ class Guesser:
         if re.fullmatch(_CHANCE, parameter.name):
             return []
         if tensors.is_tensor(parameter):
-            return self._tensors(parameter, use)
+            return self._tensors(parameter, use) + self._fed_back(parameter, use)
         known = [parameter.example] if data.is_data(parameter.example) else []
         shown = [_literal(each) for each in (*parameter.compared, *known) if each is not None]
         kinds = data.types_of(parameter)
@@ -87,7 +89,18 @@ class Guesser:
             arrays = self._tensors(parameter, use) * self.found.has_tensors
             likelier = not kinds or (use.instance == LAYER and kinds[0] not in (int, float, bool))
             values = arrays + values if likelier else values + arrays
-        return list(dict.fromkeys(values))
+        return list(dict.fromkeys(self._fed_back(parameter, use) + values))
+
+    def _fed_back(self, parameter: Parameter, use: Use) -> list[Value]:
+        """A cache is the last part of what an earlier call returned, on a shorter input."""
+        last = use.steps[-1]
+        if parameter.default is not None or not re.fullmatch(_FED_BACK, parameter.name):
+            return []
+        if parameter.name not in last.parameters or not last.positional or last.repeated:
+            return []
+        call = use.call(last)
+        shorter = re.sub(r"\(\w+", r"\g<0>[:, 2:]", call, count=1)
+        return [Value(f"{each}[-1]", inside=True, fed=True) for each in (shorter, call)]
 
     def _completed(self, use: Use) -> Use | None:
         needed = [p for p in self._passed(use) if p.name not in use.values]
@@ -98,8 +111,8 @@ class Guesser:
                 break
             guess = self.having(use, {p.name: v for p, v in zip(needed, values, strict=True)})
             seen = self.trier.see(guess)
-            if seen and all(self.trier.see(guess, seed) for seed in range(1, 4)):
-                if not seen.dull:
+            if seen and all(again := [self.trier.see(guess, seed) for seed in range(1, 4)]):
+                if not seen.dull and not all(each and each.dull for each in again):
                     return guess
                 dull.append(guess)
         return next(iter(dull), None)
@@ -116,12 +129,21 @@ class Guesser:
         name, parts = parameter.name, typing.get_args(kind)
         place = [each.name for each in self.parameters(use.steps)].index(name)
         if kind is int and re.fullmatch(tensors.SPECIAL_ID, name):
-            yield from map(_literal, (0, 1))
+            earlier = [p.name for p in self.parameters(use.steps)[:place]]
+            first = sum(bool(re.fullmatch(tensors.SPECIAL_ID, each)) for each in earlier)
+            shown = [parameter.example] * (type(parameter.example) is int)
+            yield from map(_literal, (*shown, first, first + 1))
         elif kind is int:
             yield Value(tensors.size_named(name))
             yield from map(_literal, (1, -1) if name in ("dim", "axis") else (2, 1))
         elif kind is float:
-            yield from map(_literal, data.floats_for(name, place))
+            yield from map(_literal, data.floats_for(name, place, parameter.default))
+        elif kind is torch.dtype:
+            yield from (Value("torch.float32"), Value("torch.float64"))
+        elif kind is nn.Linear:
+            yield _LINEAR
+        elif bundle := tensors.bundled(kind, name):
+            yield Value(bundle)
         elif nn.Parameter in parts or ((parts or kind is list) and "param" in name):
             yield _PARAMETERS
         elif torch.Tensor in parts:
@@ -137,11 +159,14 @@ class Guesser:
         """The fields to set in one of the file's own dataclasses, such as a configuration."""
         if not dataclasses.is_dataclass(kind) or kind not in vars(self.trier.module).values():
             return {}
-        return {
-            each.name: tensors.size_named(each.name) if each.type in (int, "int") else "0.1"
-            for each in dataclasses.fields(kind)
-            if each.type in (int, "int") or each.default is dataclasses.MISSING
-        }
+        fields = {}
+        for each in dataclasses.fields(kind):
+            floats = data.named_floats(each.name) * (each.type in (float, "float"))
+            if each.type in (int, "int"):
+                fields[each.name] = tensors.size_named(each.name)
+            elif floats or each.default is dataclasses.MISSING:
+                fields[each.name] = str((*floats, 0.1)[0])
+        return fields
 
     def _tensors(self, parameter: Parameter, use: Use) -> list[Value]:
         """The last axis may have to be as long as some whole-number argument says."""
@@ -149,6 +174,7 @@ class Guesser:
         passed = self._passed(use)
         counts = [tensors.size_named(p.name) for p in passed if _is_count(p)]
         counts += [code for p in passed for code in self._record(p.annotation).values()]
+        counts += ["<d_in>" for p in passed if p.annotation is nn.Linear]
         counts = [code for code in counts if code.startswith("<")]
         named = [axes for p in others if p.axes for axes in tensors.shapes_of(p)]
         limits = [*counts, *(axes[-1] for axes in named if axes), "<_features>"]
@@ -158,6 +184,10 @@ class Guesser:
         any_rank = bool(re.search(r"\b(dim|axis)|\(-1", self.found.code))
         for rank, axes in enumerate(tensors.shapes_of(parameter, any_rank)):
             fitted = [(*axes[:-1], count) for count in counts if axes and axes[-1] not in counts]
+            if (
+                parameter.axes and not use.instance
+            ):  # the count may divide it, as a group's size does
+                fitted = [(*shape[:-1], f"3 * {shape[-1]}") for shape in fitted] + fitted
             for worse, kind in enumerate(tensors.kinds_of(parameter)):
                 shapes = [*fitted, axes] if use.instance and kind == "float" else [axes, *fitted]
                 for place, shape in enumerate(shapes):

@@ -5,20 +5,27 @@ import random
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
+
+import torch
 
 from headwork.audit.shapes import shape_only
-from headwork.checks.compare import Tolerance, first_difference
+from headwork.checks.compare import Tolerance, first_difference, leaves
 from headwork.course import Solution
 from headwork.draft import data, writing
+from headwork.draft.examples import of_examples
 from headwork.draft.guessing import Guesser
 from headwork.draft.signatures import MISSING, Parameter, signatures_of
+from headwork.draft.sizes import DEPTH
 from headwork.draft.tensors import LEADING
 from headwork.draft.ties import SPEAKS_OF_TIES
-from headwork.draft.trying import Seen, Trier, counted_module
-from headwork.draft.uses import CALL, Use, Value
+from headwork.draft.trying import Seen, Trier, counted_module, is_uniform
+from headwork.draft.uses import BUILD, CALL, Use, Value
 from headwork.draft.writing import Test
 
 _COUNTER = r"(.*_)?(step|it|iter|iteration|epoch|t)"
+_NO_GRADIENT = r"(no(thing)?|n't|not) (\w+ ){0,2}(need|require)s? (a )?gradient|needs? no gradient|"
+_NO_GRADIENT += r"gradient.*need not|never requires?"
 _WITHOUT_GRADIENT = "for each in @[1:]:\n    each.grad = draw(*each.shape)"
 
 
@@ -32,30 +39,57 @@ class Planner:
         self.uses = self.guesser.uses()
         self._usual = {method: trier.see(use) for method, use in self.uses.items()}
         self.tried: list[Use] = []  # every use of which a test was made
+        self.lost_examples = 0  # of which no fair test could be made
         blanks = (ast.parse(shape_only(solution, fill)) for fill in (0, 1))
         self._blanks = [counted_module(tree) for tree in blanks]
 
     def tests(self) -> list[Test]:
-        tests = []
+        tests: list[Test] = []
+        results: list[Any] = []
         for method, use in self.uses.items():
             stem = self.stem(use)
             for variant, name, label in self._variants(use):
                 if test := self.of_values(variant, f"{stem}_{name}", label):
                     self.tried.append(variant)
+                    if self._repeats(test, results):
+                        continue
                     supporting = self.is_constant(test)
                     tests.append(
                         replace(test, weight=1 if supporting else 2, supporting=supporting)
                     )
             seen = self._usual[method]
             if seen and tests and (method in self.found.graded or method == CALL):
-                flow = self.vetted(writing.of_gradients(use, seen, f"{stem}_gradients"))
-                tests += [flow] if flow and not self.is_constant(flow) else []
+                if (exempt := self._without_gradient(use)) is not None:
+                    flow = self.vetted(writing.of_gradients(use, seen, f"{stem}_gradients", exempt))
+                    tests += [flow] if flow and not self.is_constant(flow) else []
+                if self.found.says(r"\bdevice"):
+                    placed = self.vetted(writing.of_devices(use, seen, f"{stem}_device"))
+                    tests += [placed] if placed else []
                 kept = self.vetted(writing.of_arguments(use, seen, f"{stem}_arguments"))
                 tests += [kept] if kept else []
         examples = list(self._examples())
+        self.lost_examples = len(self.found.examples) - len(examples)
+        examples = [test for test in examples if not self._repeats(test, results)]
         if all(test.supporting for test in tests):
             examples = [replace(test, supporting=self.is_constant(test)) for test in examples]
         return examples + tests
+
+    def unpassed(self) -> list[str]:
+        """The parameters of what students write that no test passes."""
+        passed = {name for use in self.tried for name in use.values}
+        every = (p.name for method in self.found.graded for p in self.found.parameters[method])
+        return [name for name in dict.fromkeys(every) if name not in passed]
+
+    def begun(self, method: str) -> Test:
+        """For the author to finish. It has what could be guessed, and ``...`` for the rest."""
+        names = dict.fromkeys(each for each in (BUILD, method) if each in self.found.steps)
+        steps = tuple(self.found.steps[each] for each in names)
+        needed = [p.name for p in self.guesser.parameters(steps) if p.default is MISSING]
+        blank = dict.fromkeys(needed, Value("...", inside=True))
+        use = self.uses.get(method) or Use(self.found.exercise, steps, blank, {}, self.guesser.kind)
+        nothing = Seen(None, "{}", [], remembers=False, dull=False)
+        seen, name = self._usual.get(method) or nothing, f"{self.stem(use)}_by_hand"
+        return writing.of_values(use, seen, name, "It gives the right values.")
 
     def stem(self, use: Use | None = None) -> str:
         words = re.sub(r"(?<=[^_])(?=[A-Z][a-z])", "_", self.found.exercise)
@@ -79,11 +113,26 @@ class Planner:
     def is_constant(self, test: Test) -> bool:
         """Whether an answer of merely the right shape passes it, with some seed."""
         return any(
-            not first_difference(self.trier.outputs(test.body, blank, seed), right, Tolerance())
+            is_uniform(right)
+            or not first_difference(self.trier.outputs(test.body, blank, seed), right, Tolerance())
             for seed in range(writing.SEEDS if "draw" in test.text else 1)
             for right in [self.trier.outputs(test.body, seed=seed)]
             for blank in self._blanks
         )
+
+    def _repeats(self, test: Test, results: list[Any]) -> bool:
+        """Whether its fixed inputs give one of these results again. If not, its own joins them."""
+        result = None if "draw" in test.text else self.trier.outputs(test.body)
+        if len(list(leaves(result))) < 3:  # so little is often the same by chance
+            return False
+        results.append(result)
+        return any(not first_difference(result, each, Tolerance(0, 0)) for each in results[:-1])
+
+    def _without_gradient(self, use: Use) -> set[str] | None:
+        """The arguments that need no gradient, by the docstring. None if it says so of all."""
+        said = " ".join(self.found.sentences(_NO_GRADIENT))
+        named = {*re.findall(r"\w+", said)} & use.values.keys()
+        return named if named or not said else None
 
     def _examples(self) -> Iterator[Test]:
         """One that calls an exercise which this one does not use would cost a mistake twice."""
@@ -94,8 +143,8 @@ class Planner:
         strangers = set(solution.exercises) - solution.reachable([exercise])
         for number, examples in enumerate(self.found.examples, 1):
             name = f"{self.stem()}_example" + f"_{number}" * (number > 1)
-            test = writing.of_examples(exercise, examples, own, name)
-            called = set(re.findall(r"\bimpl\.(\w+)", test.text))
+            test = of_examples(exercise, examples, own, name)
+            called = set(re.findall(r"\bimpl\.(\w+)", test.text if test else ""))
             if exercise in called and not called & strangers and (fair := self.vetted(test)):
                 yield fair
 
@@ -115,14 +164,15 @@ class Planner:
             yield tuned, "options", f"{it} follows {', '.join(options)}."
         for parameter in self.guesser.parameters(plain.steps):
             name, values = parameter.name, self.guesser.values_for(parameter, tuned)
-            is_switch = _is_choice(parameter) or data.types_of(parameter) == [bool]
+            is_switch = _is_choice(parameter) or data.types_of(parameter) in ([bool], [torch.dtype])
             is_switch |= name in ("dim", "axis") and name not in tuned.named_sizes
             if name not in options and (name not in plain.values or is_switch):
                 others = (self.guesser.having(tuned, {name: value}) for value in values)
                 for number, other in enumerate(
                     each for each in others if self._differs(each, tuned)
                 ):
-                    shown = f"{name}={other.code(name)}" if other.values[name].literal else name
+                    is_short = other.values[name].literal or is_switch
+                    shown = f"{name}={other.code(name)}" if is_short else name
                     ending = name + f"_{number + 1}" * bool(number)
                     yield other, f"with_{ending}", f"{it} is right with {shown[:60]}."
                     if not is_switch:
@@ -159,6 +209,7 @@ class Planner:
         resized = use
         for name in use.named_sizes:
             larger = {use.sizes[name] + 2, use.sizes[name] * 2} - {*resized.sizes.values()}
+            larger = {3} if re.fullmatch(DEPTH, name) else larger
             others = (replace(resized, sizes={**resized.sizes, name: n}) for n in sorted(larger))
             resized = next((each for each in others if self.trier.see(each)), resized)
         for parameter in self.guesser.parameters(use.steps):
@@ -172,26 +223,25 @@ class Planner:
             yield resized, f"other_{what}", f"{it} is right with other {what}."
         leading = "".join(f"{axis}, " for axis in LEADING)
         bare = {n: replace(v, code=v.code.replace(leading, "")) for n, v in use.values.items()}
-        if bare != use.values:
+        if bare != use.values and not any(LEADING[1] in value.code for value in bare.values()):
             yield use.having(**bare), "unbatched", f"{it} is right with no leading dimension."
+        if self.found.says(r"\bdtype|float64") and any(v.real for v in use.values.values()):
+            yield replace(use, cast=".double()"), "float64", f"{it} is right in float64."
         choices = [each.name for each in self.guesser.parameters(use.steps) if _is_choice(each)]
         for name, value in use.values.items():
-            given = ast.literal_eval(value.code) if value.literal and value.code[0] in '["' else ""
+            is_sized = value.literal and value.code[0] in '[({"' and "float(" not in value.code
+            given = ast.literal_eval(value.code) if is_sized else ""
             if len(given) > 1 and name in use.steps[-1].parameters and name not in choices:
                 yield from self._other_data(use, name, given, it)
                 break
 
     def _other_data(
-        self, use: Use, name: str, given: str | list[object], it: str
+        self, use: Use, name: str, given: Any, it: str
     ) -> Iterator[tuple[Use, str, str]]:
         """One input is drawn, so that nobody can pass by remembering the answers."""
         longer = (data.resampled(given, random.Random(seed), 12) for seed in range(20))
         for value in longer:
-            code = f"draw.shuffled({data.written(value)})"
-            if isinstance(value, str):
-                split = '.split(" ")' * (" " in value)
-                code = f'"{" " * bool(split)}".join(draw.shuffled({data.written(value)}{split}))'
-            other = use.having(**{name: Value(code, literal=True)})
+            other = use.having(**{name: Value(data.shuffling(value), literal=True)})
             if (test := self.of_values(other, "", "")) and not self.is_constant(test):
                 yield other, "drawn", f"{it} is right with {name} drawn at random."
                 return

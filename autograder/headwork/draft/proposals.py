@@ -1,6 +1,7 @@
 """For a mutant that the tests miss, a test that tells it from the solution."""
 
 import ast
+import copy
 import functools
 import itertools
 import random
@@ -50,7 +51,12 @@ class Proposer:
                     return Proposal(self._proposed[test])
                 if (fair := planner.vetted(replace(test, options=_names(test)))) is not None:
                     return Proposal(self._proposed.setdefault(test, self._text(fair, planner)))
-        return Proposal(agreed=len(candidates))
+        # Agreement says nothing of code that no input reached, or of an argument never passed.
+        untried = {*re.findall(r"\w+", mutant.name.partition(": ")[2])} & {*planner.unpassed()}
+        tripped = counted_module(_raising_at(self._solution.tree, mutant.line))
+        sound = (test for test in candidates if self._right(test, 0) is not None)
+        reached = any(self._trier.outputs(t.body, tripped) is None for t in sound)
+        return Proposal(agreed=len(candidates) if reached and not untried else 0)
 
     def _text(self, test: Test, planner: Planner) -> str:
         names = (test.name + f"_{number}" * (number > 1) for number in itertools.count(1))
@@ -85,6 +91,17 @@ class Proposer:
         return planner, tests if planner.tried else []
 
 
+def _raising_at(tree: ast.Module, line: int) -> ast.Module:
+    """The innermost statement on this line raises what ``attempt`` does not catch."""
+    tree = copy.deepcopy(tree)
+    statements = (node for node in ast.walk(tree) if isinstance(node, ast.stmt))
+    *_, found = (node for node in statements if node.lineno <= line <= (node.end_lineno or 0))
+    for block in (value for node in ast.walk(tree) for _, value in ast.iter_fields(node)):
+        if isinstance(block, list) and found in block:
+            block[block.index(found)] = ast.parse("raise SystemExit").body[0]
+    return tree
+
+
 def _names(test: Test) -> str:
     return test.options.partition(", atol")[0]
 
@@ -115,6 +132,6 @@ def _neighbours(value: Any, code: str, rng: random.Random) -> list[Any]:
     if type(value) in (int, float):
         mentioned = {float(number) for number in re.findall(r"[<>=]=? (\d+\.?\d*)", code)}
         return [type(value)(each) for each in sorted({0, 1, value * 10, value / 10, *mentioned})]
-    if isinstance(value, str | list | bytes):
+    if isinstance(value, str | list | tuple | bytes):
         return [data.resampled(value, rng, n) for n in (1, 2, 0, *range(2, 9), *range(3, 9))]
     return []

@@ -45,6 +45,7 @@ class Signatures:
     definition: Any  # the function or the class
     code: str
     contract: str  # every docstring that bears on it
+    own: str  # those of them that are its own
     steps: dict[str, Step] = field(default_factory=dict)
     parameters: dict[str, list[Parameter]] = field(default_factory=dict)  # by step
     graded: list[str] = field(default_factory=list)  # the steps that a student writes
@@ -54,13 +55,18 @@ class Signatures:
     def says(self, pattern: str) -> bool:
         return bool(re.search(pattern, self.contract, re.IGNORECASE))
 
+    def sentences(self, pattern: str) -> list[str]:
+        """Those in its own docstrings that say this."""
+        every = re.split(r"[.;] ", " ".join(self.own.split()))
+        return [each for each in every if re.search(pattern, each, re.IGNORECASE)]
+
 
 def signatures_of(solution: Solution, name: str, trier: Trier) -> Signatures:
     node, definition = definition_of(solution, name), getattr(trier.module, name)
     documented = [n for n in ast.walk(node) if isinstance(n, ast.FunctionDef | ast.ClassDef)]
     own = [ast.get_docstring(each) or "" for each in documented]
     contract = "\n".join([ast.get_docstring(solution.tree) or "", *own])
-    found = Signatures(name, definition, solution.definition(name), contract)
+    found = Signatures(name, definition, solution.definition(name), contract, "\n".join(own))
     found.examples = [examples for text in own if (examples := _examples_in(text))]
     found.has_tensors = bool(re.search(r"(?m)^(import|from) (torch|numpy)", solution.source))
     passed = _passed_in_examples(found, trier)
@@ -114,7 +120,7 @@ def _declared(function: Any, is_method: bool) -> list[inspect.Parameter]:
 
 
 def _annotation(parameter: inspect.Parameter, trier: Trier) -> Any:
-    annotation = parameter.annotation
+    annotation = getattr(parameter.annotation, "__value__", parameter.annotation)  # of an alias
     if annotation is MISSING and parameter.name in ("config", "cfg", "args"):
         records = filter(dataclasses.is_dataclass, vars(trier.module).values())
         return next(records, MISSING)
@@ -125,7 +131,9 @@ def _annotation(parameter: inspect.Parameter, trier: Trier) -> Any:
 
 def _axes(name: str, annotation: Any, texts: list[str]) -> tuple[str, ...] | None:
     """From ``Float[Tensor, "b d"]``, ``x: (b, d)``, ``x,  # [b, d]`` or ``b, d = x.shape``."""
-    if (written := getattr(annotation, "dim_str", "...")).strip() != "...":
+    written = getattr(annotation, "dim_str", None)
+    # A bare "..." says something only where another annotation has these axes too.
+    if written is not None and (written.strip() != "..." or '"... ' in texts[0]):
         return tuple(written.split())
     described = rf"(?m)(?:^\s*(?::param )?|`|, ){name}\b`*(?:, `*\w+`*)*(?: \([\w.]+\))?"
     link = r"(?::[^\n(\[=]*?| (?:has|is|of|have|are)\b[\w` ]*?|[^\n#]*#[\w: ]*?)"

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterable, Mapping
 
+DEPTH = r"(num|n)_(layer|block)s?|depth"  # no axis, and each costs time, so it may equal another
 _HEADS = r".*heads?|n?h"
 _WIDTH = r"(d_|n_)?(model|emb\w*|features|dim)(_dim|_size)?|hidden_size|[cd]"
 _BY_NAME = {  # the first that fits; head counts divide the width, and leave each head an even part
     r".*(kv_head|group|layer).*": (2,),
     _HEADS: (4,),
+    r".*experts": (4, 6),
     r"(new|next)_.*": (256,),
     r"warm.*": (4,),
     r".*(total|max|block_size|context).*|.*(steps|iters)": (16, 20),
@@ -29,5 +31,7 @@ def sizes_for(names: Iterable[str], known: Mapping[str, int]) -> dict[str, int]:
         for name, word in plain.items()
     }
     for name in sorted(plain.keys() - known.keys(), key=lambda name: (not wishes[name], name)):
-        sizes[name] = next(size for size in (*wishes[name], *_SPARE) if size not in sizes.values())
-    return sizes
+        free = (size for size in (*wishes[name], *_SPARE) if size not in sizes.values())
+        if not re.fullmatch(DEPTH, plain[name]):
+            sizes[name] = next(free)
+    return dict.fromkeys(plain, 2) | sizes

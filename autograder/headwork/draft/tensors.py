@@ -3,8 +3,10 @@
 import itertools
 import keyword
 import re
+import typing
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +16,7 @@ from headwork.draft.signatures import MISSING, Parameter
 from headwork.draft.uses import Value
 
 Axes = tuple[str, ...]  # each as code, such as "<batch>" or "<d> // 2"
-SPECIAL_ID = r"(pad|padding|ignore)(_token)?_(id|idx|index)"
+SPECIAL_ID = r"(pad|padding|ignore)(_token)?_(idx|index)|(?!new_|next_).*_id"
 LEADING = "<_leading0>", "<_leading1>"  # for ``*batch`` and ``...``
 _MASK = r"(.*_)?mask|keep|valid|is_(pad|real|valid).*"
 _INTEGERS = r"(.*_)?(targets?|labels?|ids?|idx|tokens|indices|positions?|pos|lengths|lens|actions)"
@@ -87,8 +89,20 @@ def tensors_for(
     else:
         values = _floats(parameter, axes)
     for value in values:
-        array = replace(value, code=f"{value.code}.numpy()", free=False)
+        array = replace(value, code=f"{value.code}.numpy()", real=False, free=False)
         yield array if _is_array(parameter) else value
+
+
+def bundled(kind: Any, name: str) -> str:
+    """Code for a tuple of annotated tensors. They are positive, since a part may have to be."""
+    codes = []
+    for part in typing.get_args(kind):
+        if not hasattr(part, "dim_str"):
+            return ""
+        each = Parameter(name, part, axes=tuple(part.dim_str.split()))
+        values = list(tensors_for(each, shapes_of(each)[0], kinds_of(each)[0], [], ""))
+        codes.append(values[-1].code)
+    return f"({', '.join(codes)})" if typing.get_origin(kind) is tuple and len(codes) > 1 else ""
 
 
 def size_named(name: str) -> str:
@@ -114,14 +128,13 @@ def _floats(parameter: Parameter, axes: Axes) -> Iterator[Value]:
     example = torch.as_tensor(0 if parameter.example is MISSING else parameter.example)
     shares = example.numel() > 1 and example.min() >= 0 and (example.sum(-1) - 1).norm() < 1e-4
     if re.search(r"log_?p(robs?|s)?($|_)", name):
-        yield Value(f"{normal}.log_softmax(-1)")
+        yield Value(f"{normal}.log_softmax(-1)", real=True, onto=".log_softmax(-1)")
     elif re.search(r"prob", name) or (shares and re.fullmatch(r"[pq]|.*(dist|weights).*", name)):
-        yield Value(f"{normal}.softmax(-1)")
-    elif re.search(r"_sq$|(^|_)(var|variance|std|sigma)$", name):
-        yield Value(f"{normal}.abs().add(0.1)")
+        yield Value(f"{normal}.softmax(-1)", real=True, onto=".log().softmax(-1)")
     else:
-        yield Value(normal, free=True)
-        yield Value(f"{normal}.abs().add(0.1)")
+        if not re.search(r"_sq$|(^|_)(var|variance|std|sigma)$", name):
+            yield Value(normal, real=True, free=True)
+        yield Value(f"{normal}.abs().add(0.1)", real=True)
 
 
 def _masks(parameter: Parameter, axes: Axes, kind: str) -> Iterator[Value]:
@@ -148,9 +161,14 @@ def _integers(
     if re.search("len", name):
         ordered, special = [s for s in ordered if re.search(r"len|seq|^<T", s)] + ordered, ""
     low = 2 if special else 1 if re.search("len", name) else 0
+    example = torch.as_tensor([] if parameter.example is MISSING else parameter.example)
+    special = special or "".join(map(str, example[example < 0].tolist()[:1]))  # such as -100
     padded = f"@[{'0, ' * (len(axes) - 1)}-1] = {special}" if special and axes else ""
     for high in (*list(dict.fromkeys(ordered))[:3], "7", "3"):
         yield Value(f"draw.integers({low}, {high}{shape})", padded)
+    if example.dim() == len(axes) == 2:  # chance may never spell what the function looks for
+        row = f"torch.tensor({example[0].tolist()}).roll(draw.integer(0, {example.shape[1]}))"
+        yield Value(f"torch.stack([{row} for _ in range({axes[0]})])")
 
 
 def _is_array(parameter: Parameter) -> bool:

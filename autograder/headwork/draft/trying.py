@@ -28,6 +28,7 @@ from headwork.sandbox.probes import reference_module, reset_globals
 
 MAX_STEPS = 50_000  # a guess may send the solution into a loop that never ends
 PRELUDE = {"torch": torch, "nn": nn}
+_JUDGES = ("matches_reference", "unchanged", "on_device")
 _EXACT = Tolerance(0, 0)
 
 
@@ -39,7 +40,7 @@ class Seen:
     wrap: str  # what makes the result comparable, such as ``sorted({})``
     changed: list[str]  # code for each thing that it modified, such as an argument's name
     remembers: bool  # the call changed its object
-    dull: bool  # it changed nothing, and gave nothing or one of its arguments
+    dull: bool  # it changed nothing, and gave nothing, one of its arguments or a constant
 
 
 class Trier:
@@ -89,7 +90,7 @@ class Trier:
             *(each for each in before.values() if not _is_number(each)),
         )
         echo = any(not first_difference(result, each, _EXACT) for each in idle)
-        dull = echo and not changed and not remembers
+        dull = (echo or is_uniform(result)) and not changed and not remembers
         return Seen(result, wrap, changed, remembers, dull) if sound else None
 
     def outputs(
@@ -106,7 +107,7 @@ class Trier:
                 generator(luck)
             outputs.append(_as_data(probe(implementation)))
 
-        check = type("Check", (), {"matches_reference": record, "unchanged": record})
+        check = type("Check", (), dict.fromkeys(_JUDGES, record))
         names = {**vars(self.module), **PRELUDE, **vars(checks), "impl": implementation}
         names |= {"check": check, "draw": Draw("draft", seed)}
         return outputs if self.execute(body, names) else None
@@ -124,6 +125,13 @@ def is_comparable(value: Any) -> bool:
         or (isinstance(leaf, Tensor) and bool(leaf.isnan().any()))
         for leaf in leaves(value)
     )
+
+
+def is_uniform(value: Any) -> bool:
+    """Whether it is one value over and over, as labels are of which none counts."""
+    parts = (x.flatten().tolist() if torch.is_tensor(x) else [x] for x in leaves(value))
+    items = [repr(item) for part in parts for item in part]
+    return len(items) > 3 and len(set(items)) == 1
 
 
 def _is_number(value: Any) -> bool:

@@ -22,7 +22,11 @@ class Value:
     then: str = ""  # a statement that follows, in which ``@`` is the variable
     inside: bool = False  # it cannot travel, so the probe makes it
     literal: bool = False  # plain data, written out
-    free: bool = False  # a tensor of any real numbers, which has a gradient worth comparing
+    real: bool = False  # a tensor of real numbers, which has a gradient worth comparing
+    free: bool = False  # any real numbers will do
+    # What normalises it again. Correct solutions may differ in the gradient that this takes away.
+    onto: str = ""
+    fed: bool = False  # it comes from an earlier call, as a cache does
     swept: bool = False  # a range, for each member of which the call is made
 
     @property
@@ -48,6 +52,7 @@ class Use:
     values: Mapping[str, Value]
     sizes: Mapping[str, int]
     instance: str = ""  # the variable of the object that is built: ``LAYER`` for an nn.Module
+    cast: str = ""  # such as ``.double()``, for every real tensor and the layer
 
     def having(self, **values: Value) -> "Use":
         return replace(self, values={**self.values, **values})
@@ -63,7 +68,7 @@ class Use:
 
     def code(self, name: str) -> str:
         value = self.values[name]
-        return value.code if value.literal else self._sized(value.code)
+        return value.code if value.literal else self._sized(value.code) + self.cast * value.real
 
     def outside(self) -> list[str]:
         """The statements before the probe."""
@@ -76,16 +81,16 @@ class Use:
 
     def inside(self) -> list[str]:
         """The probe's statements, up to the call that counts."""
-        own = [name for name, value in self.values.items() if value.inside]
+        own = [name for name, value in self.values.items() if value.inside and not value.fed]
         lines = self._assignments(own)
         lines += [] if self.steps[-1].repeated else self._sequels(own)
         for step in self.steps[:-1]:
             call = self.call(step)
             if step.method == BUILD:
-                call = f"draw.fill({call}).eval()" if self.instance == LAYER else call
+                call = f"draw.fill({call}){self.cast}.eval()" if self.instance == LAYER else call
                 call = f"{self.instance} = {call}"
             lines += self.making(step, call)
-        return lines
+        return lines + self._assignments([name for name, v in self.values.items() if v.fed])
 
     def making(self, step: Step, statement: str) -> list[str]:
         """A repeated step gets new tensors, and new gradients, each time."""

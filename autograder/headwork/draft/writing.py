@@ -1,11 +1,10 @@
 """The text of one drafted test, and whether it is fair."""
 
 import ast
-import doctest
 import math
 import re
 import textwrap
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -74,13 +73,16 @@ def of_values(use: Use, seen: Seen, name: str, label: str) -> Test:
     return Test(use.exercise, name, label, (*use.outside(),), (*lines, call), options=options)
 
 
-def of_gradients(use: Use, seen: Seen, name: str) -> Test | None:
+def of_gradients(use: Use, seen: Seen, name: str, exempt: Collection[str]) -> Test | None:
     last = use.steps[-1]
-    inputs = [f'"{n}": {n}.requires_grad_()' for n in use.given(last) if use.values[n].free]
+    reals = [n for n in use.given(last) if use.values[n].real and n not in exempt]
+    inputs = [f'"{n}": {n}.requires_grad_()' for n in reals]
     inputs += ["**dict(layer.named_parameters())"] * (use.instance == LAYER)
     if not inputs or seen.changed or last.repeated:
         return None
     output = use.call(last) + "[0]" * isinstance(seen.result, list)
+    for each in reals:
+        output = re.sub(rf"\b{each}(?=[,)])", each + use.values[each].onto, output)
     table = ", ".join(inputs)
     table = table if len(table) < 80 else "".join(f"\n    {each}," for each in inputs) + "\n"
     probe = *use.inside(), f"inputs = {{{table}}}", f"gradients({output}, inputs)"
@@ -105,21 +107,15 @@ def of_arguments(use: Use, seen: Seen, name: str) -> Test | None:
     return replace(test, weight=0.5, supporting=True)
 
 
-def of_examples(
-    exercise: str, examples: Sequence[doctest.Example], own: Collection[str], name: str
-) -> Test:
-    """``own`` names belong to the file, so the probe takes them from the student's."""
-    lines, shown = [], [each for each in examples if each.want and _is_expression(each.source)]
-    for example in examples:
-        code = _on_impl(example.source.strip(), own)
-        if example in shown:
-            code = ast.get_source_segment(code, ast.parse(code).body[0]) or code  # no comment
-            code = re.sub(r"(?s)^print(\(.*\))$", r"\1", code)
-            code = f"attempt(lambda: {code})" if example.exc_msg else code
-            code = code if shown == [examples[-1]] else f"shown.append({code})"
-        lines.append(code)
-    probe = lines if shown == [examples[-1]] else ["shown = []", *lines, "shown"]
-    return Test(exercise, name, "The example in the docstring.", (), (*probe,), supporting=True)
+def of_devices(use: Use, seen: Seen, name: str) -> Test | None:
+    last = use.steps[-1]
+    if not use.axes or last.repeated or last.attribute:
+        return None
+    callee = use.callee(last)
+    probe = *use.inside(), use.call(last).replace(f"{callee}(", f"left_on_the_cpu({callee}, ", 1)
+    label = "It would run on a GPU too."
+    test = Test(use.exercise, name, label, (*use.outside(),), probe, "check.on_device")
+    return replace(test, weight=0.5, supporting=True)
 
 
 def vetted(test: Test, trier: Trier, ties_count: bool) -> Test | None:
@@ -175,16 +171,3 @@ def _largest(outputs: Any) -> float:
 
 def _names_in(code: str) -> set[str]:
     return {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
-
-
-def _is_expression(source: str) -> bool:
-    return [type(node) for node in ast.parse(source).body] == [ast.Expr]
-
-
-def _on_impl(source: str, own: Collection[str]) -> str:
-    lines = [line.encode() for line in source.splitlines()]
-    names = [n for n in ast.walk(ast.parse(source)) if isinstance(n, ast.Name) and n.id in own]
-    for node in sorted(names, key=lambda node: -node.col_offset):
-        line = lines[node.lineno - 1]
-        lines[node.lineno - 1] = line[: node.col_offset] + b"impl." + line[node.col_offset :]
-    return b"\n".join(lines).decode()
