@@ -1,6 +1,7 @@
 """From an ordinary Python file to an assignment of three files."""
 
 import ast
+import re
 import zipfile
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from headwork.audit.mutants import mutants_of
+from headwork.audit.shapes import shape_only
 from headwork.cli import build_app
 from headwork.course import find_course
 from headwork.draft.data import written
@@ -18,6 +21,7 @@ from headwork.errors import UserError
 from headwork.grading.grader import Grader
 from headwork.intake.programs import Work, program_of
 from headwork.release.build import build
+from headwork.result import Status
 
 DRAFTS = Path(__file__).with_name("drafts")
 CLIP = '''\
@@ -92,6 +96,97 @@ def test_annotations_give_every_axis_a_size_of_its_own():
     assert drafted.manifest.index('name = "softmax"') < drafted.manifest.index('name = "attention"')
     assert 'uses = ["softmax", "attention"]' in drafted.manifest
     assert "- Gradients flow through `softmax`" in drafted.solution
+
+
+@pytest.fixture(scope="module")
+def awkward():
+    return draft(DRAFTS / "awkward.py", "Awkward")
+
+
+@pytest.mark.parametrize(
+    ("test", "present", "absent"),
+    [
+        ("picked_example", ".item()", "round"),
+        ("picked_values", "targets[0, -1] = -100", "supporting"),
+        ("picked_device", "left_on_the_cpu(impl.picked, logits, targets)", "weight=2"),
+        ("gain_gradients", "log_probs.requires_grad_()", "bonus.requires_grad_()"),
+        ("gain_options", "clip = 0.", "clip = 1"),
+        ("centred_values", "draw(3 * group_size)", "supporting"),
+        ("added_values", "draw(rows, 1)", "supporting"),
+        ("after_values", "mark_id = 50", "supporting"),
+        ("running_with_cache", "cache = impl.running(x[:, 2:])[-1]", "supporting"),
+        ("joined_drawn", "tuple(", "supporting"),
+        ("ranks_example", 'shown.append(("rank", rank))', "print"),
+        ("ranks_by_hand", "impl.ranks(model, extra)", "draw"),
+    ],
+)
+def test_a_drafted_test_can_fail_and_is_fair(awkward, test, present, absent):
+    [text] = [each for each in awkward.tests.split("\n\n\n") if f"def test_{test}(" in each]
+    assert present in text
+    assert absent not in text
+
+
+def test_the_draft_follows_the_docstrings_and_says_what_it_left_out(awkward):
+    assert "No test of running passes report; write one." in awkward.notes
+    assert "The tests also check" in awkward.solution  # of gradients, which it does not mention
+    assert not re.search("arguments of|flow through.*centred", awkward.solution)
+    assert "torch.nn.functional.nll_loss" in awkward.manifest
+    assert "test_joined_example" not in awkward.tests  # test_joined_values has its input
+    assert max(map(len, awkward.tests.splitlines())) <= 100
+
+
+def test_a_mutant_that_no_input_reached_is_not_called_correct(tmp_path, launcher):
+    (tmp_path / "mine.py").write_text(
+        "def f(n: int):\n    if n == 12345:\n        return 7\n    return max(n, -5) * 3\n"
+    )
+    assignment = new(tmp_path, tmp_path / "mine.py")
+    propose = Proposer(Grader(assignment, 7, launcher))
+    mutants = mutants_of(assignment.solution, "f")
+    unreached = next(each for each in mutants if each.name.startswith("f: return 7 ->"))
+    reached = next(each for each in mutants if each.name.endswith("max(n, -4)"))
+    assert (bool(propose(unreached).agreed), bool(propose(reached).agreed)) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("returned", "read", "blank"),
+    [
+        ("(b'ab',)", "f()", (b"\0",)),
+        ("iter([3, 4])", "list(f())", [0, 0]),
+        ("lambda: 3", "f()()", 0),
+        ("torch.nn.LayerNorm(1)", "f().weight.item()", 0),
+    ],
+)
+def test_an_answer_of_the_right_shape_holds_nothing_of_the_solution(returned, read, blank):
+    solution, _ = marked(f"import torch\ndef f():\n    return {returned}\n", Path("mine.py"))
+    exec(shape_only(solution, 0), names := {})
+    assert eval(read, names) == blank
+
+
+def test_a_stub_is_not_started_though_its_constructor_needs_another(tmp_path, launcher):
+    (tmp_path / "mine.py").write_text(
+        "def half(n: int):\n    return n / 2\n"
+        "class Scale:\n    def __init__(self, n: int):\n        self.by = half(n)\n"
+        "    def of(self, k: int):\n        return self.by * k\n"
+    )
+    assignment = new(tmp_path, tmp_path / "mine.py")
+    starter = assignment.solution.starter(["half", "Scale"], [])
+    grader = Grader(assignment, 7, launcher)
+    result = grader.grade(Work(program_of(starter, "demo.py")), "x")
+    assert {each.status for each in result.exercises} == {Status.NOT_STARTED}
+
+
+def test_a_name_may_have_a_number_and_starters_writes_the_headings(tmp_path):
+    def headwork(*words):
+        build_app()([*words, "--course", str(tmp_path)], standalone_mode=False)
+
+    headwork("new", "11_demo")
+    handout = tmp_path / "assignments/11_demo/README.md"
+    handout.write_text("# Demo\n\n### `centre`\n\nWords.\n")
+    headwork("starters")
+    assert re.search(
+        r"### `centre` \(\d+ points, about \d+ minutes\)\n\nWords", handout.read_text()
+    )
+    assert (tmp_path / "solutions/11_demo/demo.py").is_file()
 
 
 def test_a_script_loses_its_trying_out_however_it_was_saved(tmp_path):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from headwork.cli.common import CourseOption, Jobs, Name, Names, course_for, default_jobs, track
+from headwork.cli.common import CourseOption, Jobs, Names, course_for, default_jobs, track
 from headwork.startup import importing_torch
 
 if TYPE_CHECKING:
@@ -97,13 +97,16 @@ def starters(
     check: Annotated[bool, typer.Option("--check", help="Only say whether any is stale.")] = False,
     course: CourseOption = None,
 ) -> None:
-    """Generate starter/ from the solutions."""
+    """Generate starter/ from the solutions, and write the points into the handouts' headings."""
     from headwork.files import write_atomically
+    from headwork.release.scaffold import refresh_headings
     from headwork.release.starter import starter_files
 
     found = course_for(context, course)
     stale = False
     for assignment in found.select(names):
+        if not check and (handout := refresh_headings(assignment)):
+            print(f"Wrote {handout}")
         for name, text in starter_files(assignment).items():
             path = found.root / "starter" / assignment.public.name / name
             if not path.is_file() or path.read_bytes() != text.encode():
@@ -133,7 +136,7 @@ def init(
 
 def new(
     context: typer.Context,
-    name: Name,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="Such as llama, or 10_llama.")],
     course: CourseOption = None,
     solution: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draft it from this Python file.")
@@ -141,16 +144,17 @@ def new(
 ) -> None:
     """Start an assignment, in this course or else in this folder: an example, or your solution."""
     from headwork.course.folders import course_around
-    from headwork.release.scaffold import folders_for, new_assignment, title_of
+    from headwork.release.scaffold import folders_for, new_assignment, title_of, without_number
 
     around = course_around(Path.cwd())
     root = course or context.obj or (around.root if around else Path())
+    wish, name = name, without_number(name)
     if solution is None:
-        public, private = new_assignment(root, name)
+        public, private = new_assignment(root, wish)
         print(f"Wrote {public} (what students see)\nand {private} (staff only).")
         print(f"Replace the example exercise with your own, then run: headwork audit {name}")
         return
-    public, private = folders_for(root, name)
+    public, private = folders_for(root, wish)
 
     from headwork.draft.files import draft
     from headwork.files import write_atomically

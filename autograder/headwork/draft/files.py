@@ -179,13 +179,13 @@ def _twins(found: Signatures, solution: Solution) -> list[str]:
     the solution calls that.
     """
     attributes = {n.attr for n in ast.walk(solution.tree) if isinstance(n, ast.Attribute)}
-    named = re.findall(r"\w+(?=`)|\b[A-Z]\w+", " ".join(found.sentences(_OFF_LIMITS)))
+    named = re.findall(r"\w+(?=`)|(?<= )[A-Z]\w+", " ".join(found.sentences(_OFF_LIMITS)))
     wanted = {n.lower().removesuffix("_step").replace("_", "") for n in (found.exercise, *named)}
     return [
         f"{home}.{name}"
         for home in _LIBRARIES
         for name, value in vars(importlib.import_module(home)).items()
-        if home.count(".") < 2 or "optim" not in home or name.islower()  # a class once is enough
+        if ".optim." not in home or home.endswith(f".{name}")  # the optimizer as a function
         if name.lower().replace("_", "") in wanted and name[0] != "_" and callable(value)
         if name not in attributes and f"import {name}" not in solution.source
     ]

@@ -150,7 +150,9 @@ class Guesser:
             yield Value("[draw(3, 5), draw(4, 5)]")
             yield Value("[draw(3, 5), draw(3, 5)]")
         elif fields := self._record(kind):
-            named = ", ".join(f"{each}={code}" for each, code in fields.items())
+            order = [each.name for each in dataclasses.fields(kind) if not each.kw_only]
+            bare = list(itertools.takewhile(lambda each: "<" in fields.get(each, ""), order))
+            named = ", ".join(f"{n}=" * (n not in bare) + code for n, code in fields.items())
             yield Value(f"impl.{kind.__name__}({named})", inside=True)
         else:
             yield from map(_literal, data.made_up(kind, name, random.Random(place)))

@@ -16,7 +16,7 @@ from headwork.draft import data, writing
 from headwork.draft.examples import of_examples
 from headwork.draft.guessing import Guesser
 from headwork.draft.signatures import MISSING, Parameter, signatures_of
-from headwork.draft.sizes import DEPTH
+from headwork.draft.sizes import DEPTH, heads_divide
 from headwork.draft.tensors import LEADING
 from headwork.draft.ties import SPEAKS_OF_TIES
 from headwork.draft.trying import Seen, Trier, counted_module, is_uniform
@@ -211,7 +211,8 @@ class Planner:
             larger = {use.sizes[name] + 2, use.sizes[name] * 2} - {*resized.sizes.values()}
             larger = {3} if re.fullmatch(DEPTH, name) else larger
             others = (replace(resized, sizes={**resized.sizes, name: n}) for n in sorted(larger))
-            resized = next((each for each in others if self.trier.see(each)), resized)
+            sound = (each for each in others if heads_divide(each.sizes) and self.trier.see(each))
+            resized = next(sound, resized)
         for parameter in self.guesser.parameters(use.steps):
             if parameter.default is MISSING and data.types_of(parameter) == [float]:
                 other = resized.having(

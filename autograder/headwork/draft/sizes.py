@@ -7,7 +7,7 @@ DEPTH = r"(num|n)_(layer|block)s?|depth"  # no axis, and each costs time, so it 
 _HEADS = r".*heads?|n?h"
 _WIDTH = r"(d_|n_)?(model|emb\w*|features|dim)(_dim|_size)?|hidden_size|[cd]"
 _BY_NAME = {  # the first that fits; head counts divide the width, and leave each head an even part
-    r".*(kv_head|group|layer).*": (2,),
+    r".*(kv_head|group(?!_size)|layer).*": (2,),
     _HEADS: (4,),
     r".*experts": (4, 6),
     r"(new|next)_.*": (256,),
@@ -35,3 +35,10 @@ def sizes_for(names: Iterable[str], known: Mapping[str, int]) -> dict[str, int]:
         if not re.fullmatch(DEPTH, plain[name]):
             sizes[name] = next(free)
     return dict.fromkeys(plain, 2) | sizes
+
+
+def heads_divide(sizes: Mapping[str, int]) -> bool:
+    """Every contract demands it, even where the code would run without."""
+    heads = [size for name, size in sizes.items() if re.fullmatch(_HEADS, name)]
+    widths = [size for name, size in sizes.items() if re.fullmatch(_WIDTH, name)]
+    return all(width % count == 0 for count in heads for width in (*widths, max(heads)))

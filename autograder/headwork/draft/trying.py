@@ -131,7 +131,7 @@ def is_uniform(value: Any) -> bool:
     """Whether it is one value over and over, as labels are of which none counts."""
     parts = (x.flatten().tolist() if torch.is_tensor(x) else [x] for x in leaves(value))
     items = [repr(item) for part in parts for item in part]
-    return len(items) > 3 and len(set(items)) == 1
+    return len(items) > 2 and len(set(items)) == 1
 
 
 def _is_number(value: Any) -> bool:

@@ -73,10 +73,10 @@ class Use:
     def outside(self) -> list[str]:
         """The statements before the probe."""
         names = [size for size in self.named_sizes if self._is_variable(size)]
-        numbers = ", ".join(str(self.sizes[name]) for name in names)
         elsewhere = {*names, *(name for step in self.steps for name in self._redrawn(step))}
         own = [n for n, v in self.values.items() if not (v.inside or v.swept or n in elsewhere)]
-        lines = [f"{', '.join(names)} = {numbers}"] if names else []
+        rows = [names[start : start + 5] for start in range(0, len(names), 5)]
+        lines = [f"{', '.join(row)} = {', '.join(str(self.sizes[n]) for n in row)}" for row in rows]
         return lines + self._assignments(own) + self._sequels(own)
 
     def inside(self) -> list[str]:
@@ -87,8 +87,9 @@ class Use:
         for step in self.steps[:-1]:
             call = self.call(step)
             if step.method == BUILD:
-                call = f"draw.fill({call}){self.cast}.eval()" if self.instance == LAYER else call
+                call = f"draw.fill({call}).eval()" if self.instance == LAYER else call
                 call = f"{self.instance} = {call}"
+                call += f"\nlayer{self.cast}" * bool(self.cast and self.instance == LAYER)
             lines += self.making(step, call)
         return lines + self._assignments([name for name, v in self.values.items() if v.fed])
 
