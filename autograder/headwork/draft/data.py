@@ -136,8 +136,8 @@ def shuffling(value: Any) -> str:
     if isinstance(value, dict):
         return f"dict(zip({written([*value])}, {shuffling([*value.values()])}, strict=True))"
     if isinstance(value, str):
-        split = '.split(" ")' * (" " in value)
-        return f'"{" " * bool(split)}".join(draw.shuffled({written(value)}{split}))'
+        gap = " " * (" " in value)
+        return f'"{gap}".join(draw.shuffled({written(value.split(gap) if gap else value)}))'
     code = f"draw.shuffled({written(value)})"
     return code if isinstance(value, list) else f"{type(value).__name__}({code})"
 
