@@ -23,9 +23,9 @@ _FACTORIES = {
 # These refuse tensors from two devices. Others, such as indexing and copying, accept them.
 _STRICT = {
     *("add", "sub", "mul", "div", "truediv", "matmul", "bmm", "einsum", "linear", "embedding"),
-    *("pow", "remainder", "fmod", "floor_divide", "multiply", "divide", "subtract", "atan2"),
+    *("pow", "remainder", "fmod", "multiply", "divide", "subtract", "atan2"),
     *("lerp", "addcmul", "addcdiv", "maximum", "minimum", "max", "min", "clamp", "logaddexp"),
-    *("mm", "mv", "dot", "outer", "addmm", "baddbmm", "complex", "polar", "concat", "concatenate"),
+    *("mv", "dot", "outer", "addmm", "complex", "polar", "concat", "concatenate"),
     *("eq", "ne", "lt", "le", "gt", "ge", "isin"),
     *("and", "or", "iand", "ior", "logical_and", "logical_or"),
     *("masked_fill", "where", "cat", "stack", "gather", "scatter", "cross_entropy", "nll_loss"),
