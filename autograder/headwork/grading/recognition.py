@@ -18,6 +18,7 @@ ENOUGH_TESTS = 4  # the first are the plainest; if any disagrees, two must agree
 MAX_TRIES = 6  # failed tests on which every mistake is run
 _SAME_VALUES = (Likeness.SAME_OUTPUT, Likeness.MOSTLY_SAME)
 ALIKE = (*_SAME_VALUES, Likeness.SAME_ERROR, Likeness.BOTH_RAISE)
+_COMPARABLE = (Ending.RETURNED, Ending.RAISED)
 _WEIGHTS = {
     Likeness.SAME_OUTPUT: 2,
     Likeness.SAME_ERROR: 2,
@@ -56,6 +57,8 @@ class Recognition:
             if not any(self.likeness(each, finding) in ALIKE for each in found)
         )
         for finding in itertools.islice(unexplained, MAX_TRIES if symptoms else 0):
+            if not finding.exchanges or finding.exchanges[-1].reply.ending not in _COMPARABLE:
+                continue  # no mistake is alike, so none need be run
             rivals = [s for s in symptoms if self.likeness(s, finding) in ALIKE and self._holds(s)]
             if rivals:
                 rivals += [s for s in shown if self.likeness(s, finding) in ALIKE]
