@@ -27,12 +27,13 @@ def problems(tmp_path, audit):
     return after
 
 
-def test_a_new_assignment_passes_and_a_weakened_one_exits_1(tmp_path):
+@pytest.mark.usefixtures("audit")
+def test_a_new_assignment_passes_and_a_weakened_one_exits_1(tmp_path, command):
     headwork("new", "rotary", cwd=tmp_path)
     assert "rotary: fit to hand out" in headwork("audit", "--strict", cwd=tmp_path).stdout
     for tests in tmp_path.glob("*/01_rotary/test_*.py"):
         tests.write_text(re.sub(r"(matches_reference\(.*)\)", r"\1, atol=100)", tests.read_text()))
-    said = headwork("audit", cwd=tmp_path, expect=1).stdout
+    said = command("audit", expect=1)
     assert "NOT fit" in said
     assert "survives: centre:" in said
     assert "def test_centre_values(check, draw):" in said

@@ -20,13 +20,16 @@ from support import ATTENTION, COURSE, LOOP, SOLUTION, edited, failing, referenc
 SDPA = "scaled_dot_product_attention"
 
 
-@pytest.mark.parametrize("name", COURSE.assignments)
-def test_the_solution_scores_100_and_the_starter_0(name, launcher):
-    assignment = COURSE.assignment(name)
-    grader = Grader(assignment, 12345, launcher)
+@pytest.fixture(scope="module", params=COURSE.assignments)
+def each_grader(request, launcher):
+    return Grader(COURSE.assignment(request.param), 12345, launcher)
+
+
+def test_the_solution_scores_100_and_the_starter_0(each_grader):
+    assignment, name = each_grader.assignment, each_grader.assignment.name
     starter = COURSE.root / "starter" / assignment.public.name / f"{name}.py"
     solved, blank = (
-        grader.grade(Work(program_of(source, f"{name}.py")), "x")
+        each_grader.grade(Work(program_of(source, f"{name}.py")), "x")
         for source in (assignment.solution.source, starter.read_text(encoding="utf-8"))
     )
     assert (solved.score, solved.max_score, solved.notes) == (100, 100, ())
@@ -34,8 +37,7 @@ def test_the_solution_scores_100_and_the_starter_0(name, launcher):
     assert {each.status for each in blank.exercises} == {"not started"}
 
 
-@pytest.mark.parametrize("name", COURSE.assignments)
-def test_endless_loops_end_before_the_deadline_on_half_a_core(name, launcher, monkeypatch):
+def test_endless_loops_end_before_the_deadline_on_half_a_core(each_grader, monkeypatch):
     """The real grader runs, on processes that use up at once whatever time they are given."""
     given = []
 
@@ -44,11 +46,11 @@ def test_endless_loops_end_before_the_deadline_on_half_a_core(name, launcher, mo
         return Reply(Ending.OUT_OF_TIME), seconds
 
     monkeypatch.setattr(Sandboxed, "run", loop)
-    assignment = COURSE.assignment(name)
-    grader = Grader(assignment, 7, launcher)
-    grader.finds_slips = False  # the search counts a loop's turns, and does not wait for it
+    # The search counts a loop's turns, and does not wait for it.
+    monkeypatch.setattr(each_grader, "finds_slips", False)
+    assignment = each_grader.assignment
     source = assignment.starter.replace("raise NotImplementedError", "while True: pass")
-    result = grader.grade(Work(program_of(source, "loops.py")), "x")
+    result = each_grader.grade(Work(program_of(source, "loops.py")), "x")
     assert {exercise.status for exercise in result.exercises} == {Status.OUT_OF_TIME}
     assert 2 * sum(given) < assignment.manifest.limits.deadline_seconds
 

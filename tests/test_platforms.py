@@ -15,10 +15,13 @@ import yaml
 from headwork.course import find_course
 from headwork.grading.grader import Grader
 from headwork.intake.programs import Work, program_of
+from headwork.platforms.bundle import IN_OTTER_ZIP, open_bundle
 from headwork.platforms.gradescope import gradescope_results
+from headwork.platforms.workdir import HANDED_IN, RESULT
 from headwork.release.otter import autograder_zip
 from headwork.release.prairielearn import question_files
 from headwork.release.starter import notebook_of
+from headwork.result import save_result
 from headwork.sandbox.protections import missing
 
 from support import (
@@ -59,11 +62,33 @@ def local(built, tmp_path_factory):
     return root / "class", scores
 
 
+@pytest.fixture
+def otter_run(built, launcher, monkeypatch, tmp_path):
+    """Two files go the whole way. For the rest, Otter and the bundle run in this process."""
+    from otter.run import main
+
+    def grade_here(root):
+        result = open_bundle(root / "source" / IN_OTTER_ZIP).grade(root / HANDED_IN)
+        save_result(result, root / RESULT)
+
+    monkeypatch.setattr("headwork.platforms.otter.grade_handed_in", grade_here)
+    monkeypatch.setattr("headwork.platforms.bundle.Launcher", lambda _: launcher)
+    monkeypatch.setattr(launcher, "close", lambda: None)
+    otter, bundle = Path(sys.executable).with_name("otter"), built / "autograder.zip"
+
+    def graded(file):
+        if file.name in ("partial.py", "looping-notebook.ipynb"):
+            run(otter, "run", "-a", bundle, "-o", tmp_path, file, cwd=tmp_path)
+        else:
+            main(str(file), autograder=str(bundle), output_dir=str(tmp_path))
+
+    return graded
+
+
 @pytest.mark.parametrize("file", FILES)
-def test_stock_otter_run_gives_the_same_score(built, local, tmp_path, file):
+def test_stock_otter_run_gives_the_same_score(otter_run, local, tmp_path, file):
     folder, scores = local
-    otter = Path(sys.executable).with_name("otter")
-    run(otter, "run", "-a", built / "autograder.zip", "-o", tmp_path, folder / file, cwd=tmp_path)
+    otter_run(folder / file)
     rows = json.loads((tmp_path / "results.json").read_text())["tests"]
     assert sum(row.get("score", 0) for row in rows) == pytest.approx(scores[Path(file).stem])
     assert sum(row.get("max_score", 0) for row in rows) == pytest.approx(100)
@@ -91,13 +116,14 @@ def gradescope(quick, python, public):
     root = public / "autograder"
     bundle = root.with_name("autograder.zip")
     bundle.write_bytes(autograder_zip(quick.assignment("attention"), 7, home=str(root)))
+    unzip(bundle, root / "source")
     # The environment stands in for conda's, so there is nothing for mamba to activate.
     tools = lay_out(root.with_name("tools"), {"mamba": "#!/bin/sh\n"})
     (tools / "mamba").chmod(0o755)
 
     def submit(files, metadata="{}", **env):
-        shutil.rmtree(root, ignore_errors=True)
-        unzip(bundle, root / "source")
+        for left in set(root.iterdir()) - {root / "source"}:
+            shutil.rmtree(left) if left.is_dir() else left.unlink()
         for folder in ("submission", "results"):
             (root / folder).mkdir()
         lay_out(root / "submission", files)
