@@ -137,12 +137,12 @@ def compare_with_gpt2(lab: Lab, real: Real, held_out: Sentences) -> Sentences:
 
     for text in AWKWARD:
         compare(text)
-    done, deadline = [], time.monotonic() + COMPARING_SECONDS
+    done, deadline = [], time.process_time() + COMPARING_SECONDS
     for english, french in held_out:
         compare(english)
         compare(french)
         done.append((english, french))
-        if time.monotonic() > deadline:
+        if time.process_time() > deadline:
             lab.say(
                 f"Time is up after {len(done):,} pairs, so the rest of the lab takes only those."
             )
@@ -169,7 +169,7 @@ def train_vocabularies(lab: Lab, training: Sentences) -> dict[str, Merges]:
     same = learnt[0] == learnt[1]
     lab.say("They learn the same merges." if same else "Their merges differ; run headwork check.")
 
-    most, vocabularies = lab.sized(tiny=40, small=4_000, full=16_000), {}
+    most, vocabularies = lab.sized(tiny=40, small=2_000, full=16_000), {}
     lab.heading(f"Three vocabularies of up to {most:,} merges")
     for name, counts in words.items():
         lab.say(f"Training on {name}, with {len(counts):,} different words...")
