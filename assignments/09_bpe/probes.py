@@ -5,6 +5,7 @@ from headwork.checks import telltale
 WORDS = ["bark", "climb", "hunt", "jump", "kick", "paint", "talk", "walk", "wash", "work"]
 WIDE = ["é", "ß", "ж", "€", "猫", "🙂", "𝄞"]  # two, three and four bytes each
 ROUNDS, MOST_PASSES = 60, 10
+COMMON = 10_000  # no frequency from untied() is less, and no count from rare_words() comes near it
 
 
 def some_words(draw, count):
@@ -32,12 +33,11 @@ def random_word(draw, tokens, length):
 def untied(draw, alphabet, count, length):
     """Random words. Their beginnings are words too, so that no two pairs have the same count."""
     stems = [random_word(draw, alphabet.split(), length) for _ in range(count)]
-    return {stem[:n]: draw.integer(10**4, 10**8) for stem in stems for n in range(1, length + 1)}
+    return {stem[:n]: draw.integer(COMMON, 10**8) for stem in stems for n in range(1, length + 1)}
 
 
-def ranked(draw, pairs):
-    """``ranks`` for pairs in the order of learning, with its entries in another order."""
-    return dict(draw.shuffled([(pair, rank) for rank, pair in enumerate(pairs)]))
+def ranked(items):
+    return {item: place for place, item in enumerate(items)}
 
 
 def random_merges(draw, alphabet, count):
@@ -55,7 +55,7 @@ def encoding(draw, text, merges, specials, others=()):
     pairs = [tuple(merge.replace(b"_", b" ").split(b"+")) for merge in merges.split()]
     tokens = [b"%c" % value for value in range(256)] + [b"".join(pair) for pair in pairs]
     tokens += [token.encode() for token in (*specials, *others)]
-    ranks, vocab = ranked(draw, pairs), {token: n for n, token in enumerate(draw.shuffled(tokens))}
+    ranks, vocab = ranked(pairs), ranked(draw.shuffled(tokens))
     return lambda impl: impl.encode(text, ranks, vocab, specials)
 
 
@@ -90,14 +90,16 @@ def metering(common, rare):
         sums = 0
 
         class Watched(int):
-            """What is calculated from it is watched too."""
+            """What is calculated from rare words alone is watched too."""
 
         def watch(name, is_sum):
             def method(self, *other):
                 nonlocal sums
-                sums += is_sum and self != 0 and other != (0,)
                 result = getattr(int, name)(self, *other)
-                return result if result is NotImplemented else Watched(result)
+                if result is NotImplemented or not 0 < abs(result) < COMMON:
+                    return result
+                sums += is_sum and other != (0,)
+                return Watched(result)
 
             setattr(Watched, name, method)
 
@@ -116,12 +118,12 @@ def check_work(check, common, rare):
     check.that(
         passes > 0,
         "no frequency was seen to be added to a count; calculate with the frequencies as they "
-        "come, without int(), float(), range(), NumPy or torch",
+        "come, without floats, arrays, int() or range()",
     )
     check.that(
         passes <= MOST_PASSES,
         f"the merges are right, but in {ROUNDS} rounds the words that none of them changes were "
-        f"counted about {passes:.0f} times; once is enough, and {MOST_PASSES} is the limit",
+        f"added or subtracted {passes:.0f} times; once is enough, and {MOST_PASSES} is the limit",
     )
 
 

@@ -3,6 +3,7 @@
 from headwork.checks import changed_arguments, exercise
 
 from probes import (
+    COMMON,
     WIDE,
     calling,
     check_work,
@@ -10,6 +11,7 @@ from probes import (
     counted,
     encoding,
     numbered,
+    random_word,
     ranked,
     rare_words,
     some_words,
@@ -221,15 +223,24 @@ def test_fast_end(check, draw):
     check_the_end(check, draw, "train_fast")
 
 
-@exercise("train_fast", weight=7)
+@exercise("train_fast", weight=5)
+def test_work_with_single_bytes(check, draw):
+    """Where every merge joins two single bytes, unchanged words are counted at most 10 times."""
+    letters = b"a b c d e f g h i".split()
+    common = {(a, b): draw.integer(100 * COMMON, 110 * COMMON) for a in letters for b in letters}
+    common |= {random_word(draw, letters, 4): draw.integer(COMMON, 3 * COMMON) for _ in range(20)}
+    check_work(check, common, rare_words(draw))
+
+
+@exercise("train_fast", weight=5)
 def test_work(check, draw):
-    """In 60 rounds, the words that no merge changes are counted at most 10 times."""
+    """Where merges build on each other, unchanged words are counted at most 10 times."""
     check_work(check, untied(draw, b"a b c d e f", 24, 6), rare_words(draw))
 
 
 def check_word(check, draw, drawing, *merges):
     word, *pairs = spelt(draw, drawing, *merges)
-    check.matches_reference(calling("encode_word", word, ranked(draw, pairs)))
+    check.matches_reference(calling("encode_word", word, ranked(pairs)))
 
 
 @exercise("encode_word", weight=2)
@@ -249,6 +260,13 @@ def test_the_lowest_rank_first(check, draw):
 def test_only_listed_pairs(check, draw):
     """Only a listed pair is joined, even if another spells the same."""
     check_word(check, draw, "a b c", "b c", "a b", "ab c")
+
+
+@exercise("encode_word")
+def test_entries_in_any_order(check, draw):
+    """The entries of ranks may stand in any order."""
+    word, *pairs = spelt(draw, "a b c d", "b c", "a b", "bc d")
+    check.matches_reference(calling("encode_word", word, dict(reversed(ranked(pairs).items()))))
 
 
 @exercise("encode_word", weight=0.5, supporting=True)

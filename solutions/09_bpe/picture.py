@@ -32,7 +32,7 @@ def draw() -> Figure:
             axes.text(x + width / 2, y + HEIGHT / 2, text, ha="center", va="center", size=13)
             x += BYTE * len(text)
 
-    for x, title in (0.3, "Training"), (5.15, "The merges"), (7.9, "Encoding"):
+    for x, title in (0.3, "Training"), (5.35, "The merges"), (7.9, "Encoding"):
         axes.text(x, 0.4, title, size=13, weight="bold")
     for x, note in COLUMNS.items():
         axes.text(x, TOP - 0.17, note, size=11, color=GREY)
@@ -40,11 +40,12 @@ def draw() -> Figure:
         for x, tokens in zip(COLUMNS, row, strict=True):
             word(x, TOP + number * STEP, tokens)
     for rank, (merge, count) in enumerate(MERGES):
-        y = TOP + (rank + 1) * STEP + HEIGHT / 2
-        axes.text(5.15, y - 0.11, f"rank {rank}:  {merge}", va="center", size=12)
-        axes.text(5.15, y + 0.16, f"counted {count} times", va="center", size=10, color=GREY)
-        for start, end in (4.5, 5.05), (6.9, 7.75):
-            axes.annotate("", (end, y), (start, y), arrowprops={"arrowstyle": "->", "color": GREY})
+        y = TOP + (rank + 0.5) * STEP + HEIGHT / 2
+        axes.text(5.35, y - 0.11, f"rank {rank}:  {merge}", va="center", size=12)
+        axes.text(5.35, y + 0.16, f"counted {count} times", va="center", size=10, color=GREY)
+        for x, bend in (4.45, -0.6), (7.75, 0.6):
+            arrow = {"arrowstyle": "->", "color": GREY, "connectionstyle": f"arc3,rad={bend}"}
+            axes.annotate("", (x, y + 0.38), (x, y - 0.38), arrowprops=arrow)
     axes.text(7.9, 4.22, "too late: the h is taken", size=10, color=GREY)
     return figure
 

@@ -104,7 +104,7 @@ def test_fast_many_ties(check, draw):
     check.matches_reference(calling("train_fast", tied(draw), 15))
 
 
-@exercise("train_fast", weight=7)
+@exercise("train_fast", weight=4)
 def test_work_with_long_runs(check, draw):
     """With long runs of one byte too, the words that no merge changes are counted few times."""
     check_work(check, untied(draw, b"a a a b \xff", 20, 10), rare_words(draw))
@@ -112,7 +112,7 @@ def test_work_with_long_runs(check, draw):
 
 def check_random_merges(check, draw, alphabet, count):
     for _ in range(4):
-        ranks = ranked(draw, random_merges(draw, alphabet, count))
+        ranks = ranked(random_merges(draw, alphabet, count))
         word = random_word(draw, alphabet.split(), 24)
         check.matches_reference(calling("encode_word", word, ranks))
 

@@ -68,8 +68,8 @@ def count_words(text: str, specials: list[str]) -> dict[Word, int]:
     each stretch between them is cut into words on its own, as ``split_words`` does. So no word
     holds a part of a special token, or reaches across one.
 
-    >>> dict(count_words("a b<s>a b b", ["<s>"]))
-    {(b'a',): 2, (b' ', b'b'): 3}
+    >>> sorted(count_words("a b<s>a b b", ["<s>"]).items())
+    [((b' ', b'b'), 3), ((b'a',), 2)]
     """
     raise NotImplementedError
 
@@ -81,8 +81,8 @@ def count_pairs(words: dict[Word, int]) -> dict[Pair, int]:
     the pair ``a a`` twice. No pair reaches from one word to the next, and a pair that does not
     occur has no entry. A token may be longer than one byte.
 
-    >>> dict(count_pairs({(b"a", b"a", b"a", b"ng"): 5, (b"a", b"ng"): 2, (b"a",): 9}))
-    {(b'a', b'a'): 10, (b'a', b'ng'): 7}
+    >>> sorted(count_pairs({(b"a", b"a", b"a", b"ng"): 5, (b"a", b"ng"): 2, (b"a",): 9}).items())
+    [((b'a', b'a'), 10), ((b'a', b'ng'), 7)]
     """
     raise NotImplementedError
 
@@ -124,15 +124,14 @@ def train_fast(words: dict[Word, int], num_merges: int) -> list[Pair]:
     on a tie, until there are ``num_merges`` merges, which may be 0, or no pair is left.
 
     A merge changes only the words that hold its pair, so do not count the other words again. That
-    is graded by work, never by the clock:
+    is graded by the work done, and not by speed:
 
-    - The tests ask for 60 merges, and include words that none of them changes. Those words'
-      frequencies are ``int``s that notice when they, or numbers made from them, are added or
-      subtracted. You may do as much of that as counting those words 10 times would take.
-    - Nothing else is measured. You may look through all the words, or all the counts, in every
-      round, and treat the words that change in any way you like.
-    - Calculate with the frequencies as they come. Turned into something else, by ``int()``,
-      ``float()``, ``range()``, NumPy or torch, they show no work, and the tests refuse that.
+    - The tests ask for 60 merges, and include some words that no merge changes. Adding those words
+      to the counts is one pass, and so is subtracting them. You need 1 pass, and may take 10.
+    - Other work is free. You may look through all the words, or all the counts, in every round,
+      and treat the words that change in any way you like.
+    - The tests see your passes by watching the frequencies, so calculate with those as they come.
+      Do not turn them into floats or arrays, or put them through ``int()`` or ``range()``.
 
     >>> train_fast({(b"h", b"u", b"g"): 3, (b"u", b"g", b"h"): 2, (b"a", b"h"): 2}, 3)
     [(b'u', b'g'), (b'h', b'ug'), (b'a', b'h')]
@@ -153,7 +152,7 @@ def encode_word(word: Word, ranks: dict[Pair, int]) -> Word:
     - ``ranks`` may be empty, and its entries may stand in any order.
 
     >>> ranks = {(b"b", b"c"): 0, (b"a", b"b"): 1, (b"bc", b"d"): 2}
-    >>> encode_word((b"a", b"b", b"c", b"d"), ranks)
+    >>> tuple(encode_word((b"a", b"b", b"c", b"d"), ranks))
     (b'a', b'bcd')
     """
     raise NotImplementedError
@@ -204,7 +203,7 @@ def decode_stream(ids: list[int], tokens: list[bytes]) -> list[str]:
     - The bytes are valid UTF-8, except that they may stop inside the last character. That one is
       never shown.
     - The text may hold any character, even U+FFFD, the replacement character, itself.
-    - The incremental decoders of ``codecs`` are off limits.
+    - ``codecs.getincrementaldecoder`` and ``codecs.iterdecode`` are off limits.
 
     >>> tokens = [b"caf\xc3", b"\xa9 \xe2", b"\x82", b"\xac"]
     >>> decode_stream([0, 1, 2, 3], tokens)

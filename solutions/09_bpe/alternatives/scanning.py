@@ -5,10 +5,12 @@ pairs are, and makes a new table of counts for each word that changes.
 import re
 from collections import Counter
 
+Word = tuple[bytes, ...]
+Counts = dict[Word, int]
 PATTERN = re.compile(r"'(?:s|t|re|ve|m|ll|d)| ?[^\W\d_]+| ?\d+| ?(?:[^\s\w]|_)+|\s+(?!\S)|\s+")
 
 
-def split_words(text):
+def split_words(text: str) -> list[Word]:
     words = []
     for match in PATTERN.finditer(text):
         data = match.group().encode("utf-8")
@@ -16,7 +18,7 @@ def split_words(text):
     return words
 
 
-def split_special(text, specials):
+def split_special(text: str, specials: list[str]) -> list[str]:
     parts, start, i = [], 0, 0
     while i < len(text):
         here = [special for special in specials if text.startswith(special, i)]
@@ -32,7 +34,7 @@ def split_special(text, specials):
     return parts
 
 
-def count_words(text, specials):
+def count_words(text: str, specials: list[str]) -> Counts:
     counts = {}
     for part in split_special(text, specials):
         for word in [] if part in specials else split_words(part):
@@ -40,7 +42,7 @@ def count_words(text, specials):
     return counts
 
 
-def count_pairs(words):
+def count_pairs(words: Counts) -> Counts:
     counts = {}
     for word in words:
         for i in range(len(word) - 1):
@@ -48,7 +50,7 @@ def count_pairs(words):
     return counts
 
 
-def merge_pair(word, pair):
+def merge_pair(word: Word, pair: Word) -> Word:
     result, i = (), 0
     while i < len(word):
         size = 2 if word[i : i + 2] == pair else 1
@@ -57,12 +59,12 @@ def merge_pair(word, pair):
     return result
 
 
-def commonest(counts):
+def commonest(counts: Counts) -> Word:
     most = max(counts.values())
     return sorted(pair for pair in counts if counts[pair] == most)[0]
 
 
-def train(words, num_merges):
+def train(words: Counts, num_merges: int) -> list[Word]:
     merges = []
     while len(merges) < num_merges and any(len(word) > 1 for word in words):
         merges.append(commonest(count_pairs(words)))
@@ -70,7 +72,7 @@ def train(words, num_merges):
     return merges
 
 
-def train_fast(words, num_merges):
+def train_fast(words: Counts, num_merges: int) -> list[Word]:
     counts, merges = Counter(count_pairs(words)), []
     while len(merges) < num_merges and counts:
         merges.append(commonest(counts))
@@ -85,13 +87,13 @@ def train_fast(words, num_merges):
     return merges
 
 
-def encode_word(word, ranks):
+def encode_word(word: Word, ranks: Counts) -> list[bytes]:
     for pair in sorted(ranks, key=ranks.get):
         word = merge_pair(word, pair)
     return list(word)
 
 
-def encode(text, ranks, vocab, specials):
+def encode(text: str, ranks: Counts, vocab: dict[bytes, int], specials: list[str]) -> list[int]:
     ids = []
     for part in split_special(text, specials):
         if part in specials:
@@ -102,14 +104,14 @@ def encode(text, ranks, vocab, specials):
     return ids
 
 
-def decode(ids, tokens):
+def decode(ids: list[int], tokens: list[bytes]) -> str:
     data = bytearray()
     for id_ in ids:
         data += tokens[id_]
     return str(data, "utf-8", "replace")
 
 
-def decode_stream(ids, tokens):
+def decode_stream(ids: list[int], tokens: list[bytes]) -> list[str]:
     shown, character, missing = [], [], 0
     for id_ in ids:
         shown.append("")
