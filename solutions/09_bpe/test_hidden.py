@@ -82,7 +82,8 @@ def test_random_words(check, draw):
     """It merges random words, with tokens of any bytes."""
     tokens = [b" ", b"\xc3", b" \xc3", b"  "]
     for pair in (b" ", b"\xc3"), (b" ", b" "), (b" \xc3", b" "), (b" ", b"  "):
-        word = (*pair, *random_word(draw, [*tokens, *pair], 16), *pair[: draw.integer(1, 3)])
+        middle = random_word(draw, [*tokens, *pair], 16)
+        word = (*pair, *pair[::-1], b"!", *middle, *pair[: draw.integer(1, 3)])
         check.matches_reference(calling("merge_pair", word, pair))
 
 
