@@ -1,10 +1,8 @@
 """Probes that the public and the hidden tests share."""
 
-import inspect
-
 import torch
 
-from headwork.checks import gradients, left_on_the_cpu, telltale
+from headwork.checks import gradients, telltale
 
 OUTPUT, LOGITS, ROUTES = ("output", "cache"), ("logits", "cache"), ("weights", "chosen")
 # A gradient sums many terms that partly cancel, so its rounding error is larger than a value's.
@@ -69,29 +67,6 @@ def drawn_cache(draw, past, batch=3, kv_heads=2, d_head=4, dtype=torch.float32):
 
 def turning(x, offset, base=50.0):
     return lambda impl: impl.apply_rotary(x, offset, base)
-
-
-def rotation_strays(impl, x):
-    """What ``apply_rotary`` would leave on the CPU.
-
-    Correct angles follow their positions even to the wrong device, and the watch cannot see through
-    that. So here the angles are a stand-in that is made from the positions alone.
-    """
-    names = getattr(inspect.unwrap(impl.apply_rotary), "__globals__", {})
-    real = names.get("rotary_angles")
-
-    def stand_in(positions, d_head, base, *more, **options):
-        if more or options:
-            return real(positions, d_head, base, *more, **options)
-        return positions[:, None].float().repeat(1, d_head // 2)
-
-    if real is None:
-        return left_on_the_cpu(impl.apply_rotary, x, 3, 11.0)
-    names["rotary_angles"] = stand_in
-    try:
-        return left_on_the_cpu(impl.apply_rotary, x, 3, 11.0)
-    finally:
-        names["rotary_angles"] = real
 
 
 def sizing(sizes, batch, length, dtype):

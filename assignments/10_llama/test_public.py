@@ -15,7 +15,6 @@ from probes import (
     continuing,
     drawn_cache,
     learning,
-    rotation_strays,
     routing,
     sizing,
     through,
@@ -160,7 +159,7 @@ def test_apply_rotary_arguments(check, draw):
 def test_apply_rotary_follows_the_device(check, draw):
     """The rotation would work on a GPU."""
     x = draw(3, 2, 5, 4)
-    check.on_device(lambda impl: rotation_strays(impl, x))
+    check.on_device(lambda impl: left_on_the_cpu(impl.apply_rotary, x, 3, 11.0))
 
 
 @exercise("repeat_kv", weight=3)

@@ -105,7 +105,12 @@ class ExerciseRun:
 
 
 def _is_all_stubs(definition: Statement, assignment: Assignment) -> bool:
-    """A class counts as a stub while any of its methods is one, but the others may earn points."""
+    """A class counts as a stub while any of its methods is one, but the others may earn points.
+
+    A student's release has no solution to count the methods in, and no points at stake.
+    """
+    if assignment.private is None:
+        return definition.stub
     parts = sum(region.exercise == definition.name for region in assignment.solution.regions)
     return definition.stub and definition.source.count("raise NotImplementedError") >= parts > 0
 
