@@ -67,8 +67,18 @@ def complaints(tests: Sequence[Verdict]) -> list[Complaint]:
         marks = {test.label, _cause(test) or test.label}
         if not seen & marks:
             seen |= marks
-            found.append(Complaint(test.label, test.evidence, test.printed, test.hidden))
+            label = test.label if found else f"{_one_of_many(test, tests)}{test.label}"
+            found.append(Complaint(label, test.evidence, test.printed, test.hidden))
     return found
+
+
+def _one_of_many(smallest: Verdict, tests: Sequence[Verdict]) -> str:
+    """The smallest call may test a corner, which is not the cause if the plain case fails too."""
+    failures = [test for test in tests if test.status is not Status.PASSED]
+    plain = tests[0].status is Status.FAILED and tests[0].label != smallest.label
+    if plain and len(failures) > max(len(tests) / 2, 3):
+        return f"{len(failures)} of {len(tests)} tests fail. The one with the smallest call: "
+    return ""
 
 
 def _cause(test: Verdict) -> str:
