@@ -419,6 +419,25 @@ def test_any_kind_of_identifier_finds_its_row_in_a_gradebook(classroom, tmp_path
     assert {key: row.name for key, row in found.rows.items()} == {identifier: "Lovelace, Ada"}
 
 
+def test_grade_takes_classrooms_roster_and_says_that_times_can_be_forged(classroom, tmp_path):
+    rows = [("1001", "ada", "Lizzy", "Team 1"), ("1002", "bob", "", "Team 1"), ("1003", "", "", "")]
+    lay_out(tmp_path, {"list.csv": roster(*rows, groups=True)})
+    folder, said = classroom(["hw-1-team-1"]), []
+    found = read_class(
+        ATTENTION, folder, roster=tmp_path / "list.csv", deadline=DUE, say=said.append
+    )
+    assert [(student.key, student.name) for student in found.students] == [
+        ("1001", ""),
+        ("1002", ""),
+    ]
+    assert "before 2027-01-20 23:59:00 -0800: 2 students, with 1 group." in said[0]
+    assert "can be forged" in said[1]
+    assert said[2:] == [
+        "In the roster, with no account linked: 1003.",
+        "With later commits, which were not graded: hw-1-team-1.",
+    ]
+
+
 ROWS = [["Identifier", "GitHub Username", "Name"], [1001, "ada", "Ada"], [1002, "", ""]]
 
 

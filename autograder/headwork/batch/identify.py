@@ -46,7 +46,7 @@ def read_class(
     download = read_download(
         path, assignment.name, out, layout, assignment.exercises, deadline=deadline, roster=roster
     )
-    listed = read_roster(roster) if roster else None
+    listed = read_roster(roster) if roster and not download.used_roster else None
     book = read_gradebook(gradebook, assignment, column, out_of) if gradebook else None
     if book and book.column is not None and not book.out_of:
         raise UserError(
@@ -84,7 +84,7 @@ def read_class(
         save_register(out, register)
     if not book and (column or out_of):
         remarks.append("--column and --out-of do nothing without --gradebook.")
-    for line in (*_account(path, download, found), *remarks, *timed.remarks):
+    for line in (*_account(path, download, found), *download.remarks, *remarks, *timed.remarks):
         say(line)
     return found
 
