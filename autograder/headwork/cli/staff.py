@@ -37,6 +37,9 @@ def build(
     image: Annotated[str | None, typer.Option(help="The Docker image for PrairieLearn.")] = None,
     course: CourseOption = None,
     verify: Annotated[bool, typer.Option(help="Run the solution in both zips.")] = True,
+    workflow: Annotated[
+        bool, typer.Option("--workflow", help="Add a GitHub workflow that runs check at each push.")
+    ] = False,
 ) -> None:
     """Write student.zip, autograder.zip and a PrairieLearn question for each assignment."""
     found = course_for(context, course)
@@ -47,7 +50,9 @@ def build(
         from headwork.release import build as release
 
     for assignment in assignments:
-        folder = release.build(found, assignment, out, seed, image, run_zips=verify, say=say)
+        folder = release.build(
+            found, assignment, out, seed, image, run_zips=verify, workflow=workflow, say=say
+        )
         print(f"{assignment.name}: {assignment.points:g} points, seed {seed}")
         if verify:
             print("  The solution scores in full in both zips.")

@@ -32,6 +32,7 @@ def build(
     image: str | None = None,
     *,
     run_zips: bool = True,
+    workflow: bool = False,
     say: Callable[[str], None] = lambda remark: None,
 ) -> Path:
     """Returns the folder that was written. ``say`` is told what the instructor should know."""
@@ -40,7 +41,7 @@ def build(
             if out.resolve().is_relative_to(shipped):
                 raise UserError(f"{out} is in {shipped}, which is shipped; choose another --out.")
     Grader(assignment, seed, None).check_solution()
-    files = student_files(assignment, say)
+    files = student_files(assignment, say, workflow=workflow)
     if leak := next(leaks_of(files, assignment, course), None):
         raise UserError(f"In {assignment.name}'s student release, {leak}; take it out.")
     if assignment.mix and assignment.given:

@@ -27,6 +27,7 @@ from headwork.release.archive import engine_files
 from headwork.release.handout import handout_page, read_handout
 from headwork.release.requirements import student_requirements
 from headwork.release.starter import starter_files
+from headwork.release.workflow import workflow_files
 
 PUBLIC_FILES = (MANIFEST, *TESTS, LAB)  # those that mean something to the engine
 ROOMS = (
@@ -50,6 +51,8 @@ def student_files(
     assignment: Assignment,
     say: Callable[[str], None] = lambda remark: None,
     recorded: Collection[str] | None = None,
+    *,
+    workflow: bool = False,
 ) -> dict[str, bytes]:
     """``say`` is told of each file in the assignment's folder that stays behind.
 
@@ -76,6 +79,7 @@ def student_files(
         assignment.recordings_path.name: _record(assignment, recorded),
         CONTENTS: msgspec.json.encode(contents),
         **engine_files(ROOMS),
+        **(workflow_files() if workflow else {}),
     }
     for place, path in shipping.files_in(assignment.public).items():
         if place not in copied:
