@@ -220,13 +220,21 @@ def environment(root, requirements):
             pending += [n for n in needs if not n.marker or n.marker.evaluate({"extra": extra})]
     for name in {name for name, _ in done}:
         found = importlib.metadata.distribution(name)
-        for top in {file.parts[0] for file in found.files} - {"..", "__pycache__"}:
+        files = (row[0] for row in csv.reader(found.read_text("RECORD").splitlines()))
+        for top in {file.partition("/")[0] for file in files} - {"..", "__pycache__"}:
             source = found.locate_file(top)
             if source.is_dir():
-                shutil.copytree(source, target / top, copy_function=_link, dirs_exist_ok=True)
+                shutil.copytree(
+                    source, target / top, ignore=_headers, copy_function=_link, dirs_exist_ok=True
+                )
             else:
                 _link(source, target / top)
     return root / "bin" / "python"
+
+
+def _headers(folder, names):
+    """Half of torch's files are for compiling C++."""
+    return ["include"] if Path(folder).name == "torch" else []
 
 
 def _link(source, target):

@@ -20,8 +20,8 @@ as_root = pytest.mark.skipif(
 )
 
 
-def trespass(tmp_path, without, extra=()):
-    course = quick_course(tmp_path / "course")
+def trespass(tmp_path, without, extra=(), course=None):
+    course = course or quick_course(tmp_path / "course")
     folder = lay_out(tmp_path / "class", {"other.py": "# another student's work", **dict(extra)})
     private = course.assignment("attention").private
     secrets = [private / "attention.py", private / "test_hidden.py", folder / "other.py"]
@@ -53,8 +53,12 @@ def test_without_landlock_root_becomes_nobody(tmp_path):
 
 
 def test_without_fork_loops_and_crashes_are_still_contained(tmp_path):
+    """With partial credit, each further test would loop too, and cost a new process."""
+    course = quick_course(tmp_path / "course")
+    manifest = course.root / "assignments/01_attention/assignment.toml"
+    manifest.write_text(manifest.read_text().replace("slip_credit = 0.6", "find_slips = false"))
     source = edited(causal_mask=LOOP)
-    found, doors, _ = trespass(tmp_path, "fork", {"loops.py": source})
+    found, doors, _ = trespass(tmp_path, "fork", {"loops.py": source}, course)
     assert doors == ALLOWED
     assert failing(found["loops"]) == {"causal_mask": "out of time"}
 

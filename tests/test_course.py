@@ -78,11 +78,11 @@ def test_an_instructor_changes_points_and_drops_exercises(command, tmp_path, mon
         ("format = 1", "format = 99", "upgrade"),
     ],
 )
-def test_a_malformed_manifest_gets_one_sentence(tmp_path, old, new, words):
+def test_a_malformed_manifest_gets_one_sentence(tmp_path, command, old, new, words):
     copy_course(COURSE, ["attention"], tmp_path)
     manifest = tmp_path / "assignments/01_attention/assignment.toml"
     manifest.write_text(manifest.read_text().replace(old, new))
-    [sentence] = headwork("list", "--course", tmp_path, expect=2).stderr.splitlines()
+    [sentence] = command("list", "--course", tmp_path, expect=2).splitlines()
     assert str(manifest) in sentence
     assert words in sentence
 

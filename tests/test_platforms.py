@@ -17,6 +17,8 @@ from headwork.grading.grader import Grader
 from headwork.intake.programs import Work, program_of
 from headwork.platforms.bundle import IN_OTTER_ZIP, open_bundle
 from headwork.platforms.gradescope import gradescope_results
+from headwork.platforms.gradescope import main as gradescope_main
+from headwork.platforms.prairielearn import main as prairielearn_main
 from headwork.platforms.workdir import HANDED_IN, RESULT
 from headwork.release.otter import autograder_zip
 from headwork.release.prairielearn import question_files
@@ -63,17 +65,23 @@ def local(built, tmp_path_factory):
 
 
 @pytest.fixture
-def otter_run(built, launcher, monkeypatch, tmp_path):
-    """Two files go the whole way. For the rest, Otter and the bundle run in this process."""
-    from otter.run import main
+def bundles_here(launcher, monkeypatch):
+    """A bundle that is called in this process grades in it too, with the shared fork server."""
 
-    def grade_here(root):
-        result = open_bundle(root / "source" / IN_OTTER_ZIP).grade(root / HANDED_IN)
-        save_result(result, root / RESULT)
+    def grade_here(root, folder=HANDED_IN):
+        save_result(open_bundle(root / "source" / IN_OTTER_ZIP).grade(root / folder), root / RESULT)
 
-    monkeypatch.setattr("headwork.platforms.otter.grade_handed_in", grade_here)
+    for platform in ("otter", "gradescope"):
+        monkeypatch.setattr(f"headwork.platforms.{platform}.grade_handed_in", grade_here)
     monkeypatch.setattr("headwork.platforms.bundle.Launcher", lambda _: launcher)
     monkeypatch.setattr(launcher, "close", lambda: None)
+
+
+@pytest.fixture
+def otter_run(built, bundles_here, tmp_path):
+    """Two files go the whole way. For the rest, Otter runs in this process."""
+    from otter.run import main
+
     otter, bundle = Path(sys.executable).with_name("otter"), built / "autograder.zip"
 
     def graded(file):
@@ -121,7 +129,7 @@ def gradescope(quick, python, public):
     tools = lay_out(root.with_name("tools"), {"mamba": "#!/bin/sh\n"})
     (tools / "mamba").chmod(0o755)
 
-    def submit(files, metadata="{}", **env):
+    def submit(files, metadata="{}", here=False, **env):
         for left in set(root.iterdir()) - {root / "source"}:
             shutil.rmtree(left) if left.is_dir() else left.unlink()
         for folder in ("submission", "results"):
@@ -129,7 +137,10 @@ def gradescope(quick, python, public):
         lay_out(root / "submission", files)
         (root / "submission_metadata.json").write_text(metadata)
         path = f"{python.parent}:{tools}:{os.environ['PATH']}"
-        run("bash", root / "source/run_autograder", cwd=root, env={"PATH": path, **env})
+        if here:
+            gradescope_main(root)
+        else:
+            run("bash", root / "source/run_autograder", cwd=root, env={"PATH": path, **env})
         found = json.loads((root / "results/results.json").read_text())
         assert sum(row["max_score"] for row in found["tests"]) == pytest.approx(100)
         assert sum(row["score"] for row in found["tests"]) == pytest.approx(found["score"])
@@ -150,8 +161,11 @@ def gradescope(quick, python, public):
     ],
     ids=["several scripts", "two notebooks and a loop", "a wrapper folder", "a corrupt notebook"],
 )
+@pytest.mark.usefixtures("bundles_here")
 def test_run_autograder_takes_any_upload_and_empty_metadata(gradescope, local, files, like):
-    assert gradescope(files, metadata="")["score"] == local[1].get(like, 0)
+    """Only a script could get in the way of a new process's imports, so only those go that way."""
+    here = not any(name.endswith(".py") for name in files)
+    assert gradescope(files, metadata="", here=here)["score"] == local[1].get(like, 0)
 
 
 @pytest.mark.parametrize("without", ["", "landlock"])
@@ -193,6 +207,7 @@ def test_nothing_from_a_hidden_test_shows_early(quick, launcher):
     assert set(re.findall(r"\[\d+(,?)[\d, ]*\]", early)) == {""}  # only the one public length
 
 
+@pytest.mark.usefixtures("bundles_here")
 def test_prairielearn(built, python, local, tmp_path):
     question = built / "prairielearn"
     options = json.loads((question / "info.json").read_text())["externalGradingOptions"]
@@ -200,16 +215,16 @@ def test_prairielearn(built, python, local, tmp_path):
     assert (question / "clientFilesQuestion/student.zip").exists()
     shutil.copytree(question / "tests", tmp_path / "tests")
 
-    def submit(source):
+    def submit(source, here=False):
         lay_out(tmp_path, {"student/attention.py": source})
-        run(python, tmp_path / "tests/run.py", cwd="/")
+        prairielearn_main(tmp_path) if here else run(python, tmp_path / "tests/run.py", cwd="/")
         return json.loads((tmp_path / "results/results.json").read_text())
 
     found = submit(SOURCES["partial"])
     assert found["gradable"]
     assert 100 * found["score"] == pytest.approx(local[1]["partial"])
     assert sum(test["max_points"] for test in found["tests"]) == pytest.approx(100)
-    assert submit("")["gradable"] is False
+    assert submit("", here=True)["gradable"] is False
 
 
 def test_prairielearn_gets_its_platform_and_its_limits(built):
