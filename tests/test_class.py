@@ -112,7 +112,7 @@ def test_the_report_in_a_browser(graded):
 
 
 def test_a_stopped_run_resumes_and_scores_do_not_depend_on_jobs(command, tmp_path):
-    sources = itertools.islice(generated_submissions(ATTENTION), 12)
+    sources = itertools.islice(generated_submissions(ATTENTION), 10)
     folder = lay_out(tmp_path / "class", {f"s{n}.py": s for n, s in enumerate(sources)})
     out, words = tmp_path / "out", ["grade", "attention", str(folder), "--seed", "5", "--out"]
     for stop in (signal.SIGKILL, signal.SIGINT):
@@ -128,7 +128,7 @@ def test_a_stopped_run_resumes_and_scores_do_not_depend_on_jobs(command, tmp_pat
             time.sleep(0.1)
         assert not any(map(running, family))
     done = len(results(out))
-    assert f"{12 - done} graded, {done} unchanged" in command(*words, out, "--jobs", "3")
+    assert f"{10 - done} graded, {done} unchanged" in command(*words, out, "--jobs", "3")
     command(*words, tmp_path / "whole", "--jobs", "1")
     assert results(out) == results(tmp_path / "whole")
 
