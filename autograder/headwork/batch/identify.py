@@ -80,8 +80,14 @@ def read_class(
             out_of=(book and book.out_of) or old.out_of,
             members=_members(timed, tables, old),
             times=timed.given,
+            deadline=deadline or "",
         )
         save_register(out, register)
+    if old.deadline and not deadline:
+        remarks.append(
+            f"The last run had --deadline {old.deadline!r}. This one has none, so later commits "
+            f"are graded; pass it again to leave them out."
+        )
     if not book and (column or out_of):
         remarks.append("--column and --out-of do nothing without --gradebook.")
     for line in (*_account(path, download, found), *download.remarks, *remarks, *timed.remarks):

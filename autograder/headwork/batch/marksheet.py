@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from headwork.batch.cells import number_in
-from headwork.batch.overrides import Roll, has_who, swallows_a_row, who_columns
+from headwork.batch.roll import WHO, Roll, who_is_in
 from headwork.course import Question
 from headwork.errors import UserError
 from headwork.intake.submission import Student, Submission
@@ -124,7 +124,7 @@ def read_sheet(
     names = {plain(name): name for name in questions}
 
     def is_header(cells: set[str]) -> bool:
-        return has_who(cells) and bool(cells & {*map(plain, _POINTS), *names})
+        return bool(cells & WHO and cells & {*map(plain, _POINTS), *names})
 
     table = read_table(path, is_header, "the columns student, question and points", strict=True)
     table.refuse_long_rows()
@@ -136,17 +136,17 @@ class _Reader:
         self, table: Table, questions: Mapping[str, Question], submissions: Sequence[Submission]
     ) -> None:
         self._table, self._questions = table, questions
-        self._teams = {s: each.students for each in submissions for s in each.students}
-        self._roll, self._who = Roll(list(self._teams)), who_columns(table)
-        self._by_key = {_who(s.key, s.id, name): s for s in self._teams for name in questions}
+        self._teams = {s.key: each.students for each in submissions for s in each.students}
+        students = [student for each in submissions for student in each.students]
+        self._roll = Roll.of(students)
+        self._by_key = {_who(s.key, s.id, name): s for s in students for name in questions}
 
     def rows(self) -> Iterator[Row]:
         table = self._table
         comment, stamp = table.column(*_COMMENT), table.column("key")
         for line, cells in table.rows:
             place = f"{table.path}:{line}"
-            if swallows_a_row(cells, table, self._roll):
-                raise UserError(f"{place} has a cell that swallows other rows; close its quote.")
+            self._roll.refuse_swallowed_rows(table, cells, place)
             text = None if comment is None else _as_typed(cells[comment])
             key = None if stamp is None else _key(cells[stamp], place)
             for written, cell in self._marks(cells, text):
@@ -189,7 +189,7 @@ class _Reader:
         self, cells: list[str], question: str, key: Key | None, place: str
     ) -> tuple[tuple[Student, ...], Key | None]:
         """All who handed the answer in, and the key unless it was copied from another row."""
-        said = {head: text for head, n in self._who.items() if (text := _as_typed(cells[n]))}
+        said = who_is_in(self._table, list(map(_as_typed, cells)))
         keyed = self._by_key.get(key.who) if key else None
         written = Student(said.get("student", ""), said.get("name", ""), said.get("id", ""))
         as_written = key and key.who == _who(written.key, written.id, question)
@@ -197,7 +197,7 @@ class _Reader:
             named = self._roll.find(said, place)
         except UserError:
             if keyed:  # a spreadsheet has garbled the name
-                return self._teams[keyed], key
+                return self._teams[keyed.key], key
             if as_written:  # but not in this download
                 return (written,), key
             raise

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from headwork.batch.cells import number_in
 from headwork.errors import UserError
+from headwork.intake.accounts import accounts_in
 from headwork.intake.submission import Kind
 from headwork.intake.tables import Table, plain, read_table
 
@@ -21,7 +22,7 @@ HEADINGS = {
     Kind.EMAIL: ("Email", "Email address", "E-Mail-Adresse"),
     Kind.ANONYMOUS: ("Anonymous id",),
     Kind.UNKNOWN: ("ID", "Identifier", "User id"),
-    Kind.GROUP: ("Group id", "Moodle group id"),
+    Kind.GROUP: ("Canvas group id", "Group id", "Moodle group id"),
     Kind.ENTRY: ("File", "Folder"),
 }
 _NAMES = ("Full name", "Name", "Student name", "Vollständiger Name", "Student")
@@ -82,6 +83,8 @@ def read_roster(path: Path, fewest: int = 2) -> Roster:
         strict=True,
     )
     table.refuse_long_rows()
+    if table.column("github_username") is not None and table.column("identifier") is not None:
+        return _classrooms(table)
     worksheet = _worksheet(table)
     ids = _id_columns(table, worksheet)
     names, group = _name_columns(table), table.column(*_GROUPS)
@@ -106,6 +109,13 @@ def read_roster(path: Path, fewest: int = 2) -> Roster:
         if person.label and not is_points_row(row):
             people.append(person)
     return Roster(table, people, columns, worksheet)
+
+
+def _classrooms(table: Table) -> Roster:
+    """GitHub Classroom's own, whose ``name`` is a profile's and says nothing of who somebody is."""
+    students = {each.line: each.student(each.group) for each in accounts_in(table)}
+    people = [Person(line, s.name, s.ids, s.group) for line, s in students.items()]
+    return Roster(table, people, frozenset(range(len(table.header))), None)
 
 
 def is_points_row(row: list[str]) -> bool:

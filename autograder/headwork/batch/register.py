@@ -42,6 +42,7 @@ class Register(Struct, frozen=True, kw_only=True):
     out_of: float | None = None  # the platform's points for it, if a run was told them
     members: dict[str, Member] = {}  # by ``student``
     times: dict[str, GivenTime] = {}  # by the download's own id for the submission's owners
+    deadline: str = ""  # the last run's, as it was typed
 
 
 class _Stamp(Struct):

@@ -38,17 +38,24 @@ class Roll:
             for text in filter(None, (label, student.key, student.name)):
                 keys += [("exact", _exact(text)), *(("name", key) for key in name_keys(text))]
             if not own:  # a file's name may be an id of any kind
-                keys += [(kind, id_key(student.key)) for kind in ("id", *OWN)]
+                texts = filter(None, (student.key, student.id))
+                keys += [(kind, id_key(text)) for text in texts for kind in ("id", *OWN)]
+            keys += [("key", label), ("key", student.key)]
             if student.group:
                 keys += [("group", key) for key in spellings(student.group)]
             for key in keys:
                 self._index[key].add(label)
 
+    @classmethod
+    def of(cls, students: Iterable[Student]) -> "Roll":
+        """One assignment's students, each labelled as in ``grades.csv``."""
+        return cls(((student.key, student) for student in students), "this download")
+
     def find(self, cells: Mapping[str, str], place: str) -> list[str]:
         """One person, or a whole group. Every cell must be true of them."""
         if not cells:
             raise UserError(f"{place} names no student; fill it in, or remove the row.")
-        fits = {heading: self._fitting(heading, text) for heading, text in cells.items()}
+        fits = {heading: self.fitting(heading, text) for heading, text in cells.items()}
         said = " and ".join(map(repr, cells.values()))
         if not any(fits.values()):
             raise UserError(f"{place} names {said}, who is not in {self._where}; correct the row.")
@@ -62,17 +69,24 @@ class Roll:
             raise UserError(f"{place} names {said}, which fits several students; write {labels}.")
         return sorted(found)
 
-    def _fitting(self, heading: str, text: str) -> set[str]:
+    def refuse_swallowed_rows(self, table: Table, row: list[str], place: str) -> None:
+        """A quote left open is closed by the next one, which makes good CSV of two rows."""
+        lines = (line.split(table.separator) for cell in row for line in cell.split("\n")[1:])
+        whole = (cells for cells in lines if len(cells) >= len(table.header))
+        if any(self.fitting("student", cell.strip()) for cells in whole for cell in cells):
+            raise UserError(f"{place} has a cell that swallows other rows; close its quote.")
+
+    def fitting(self, heading: str, text: str) -> set[str]:
         if heading not in _ANY:
             return self._with(_KINDS[heading], [key_of(_KINDS[heading], text)])
         group, by_id = self._with("group", spellings(text)), self._with("id", [id_key(text)])
         if heading in ("group", "team") and group:
             return group
         if heading not in map(plain, _NAMES):
-            return by_id
+            return by_id or self._with("key", [text]) or group
+        if heading == "student" and self._with("key", [text]) == {text}:
+            return {text}
         exact = self._with("exact", [_exact(text)])
-        if text in self._students and exact == {text}:
-            return exact
         return group | ((exact | by_id) or self._with("name", name_keys(text)))
 
     def _may_be(self, label: str, heading: str, text: str) -> bool:

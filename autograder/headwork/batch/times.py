@@ -67,7 +67,7 @@ def read_times(path: Path, submissions: Sequence[Submission]) -> dict[int, datet
     )
     table.refuse_long_rows()
     places = {s.key: place for place, each in enumerate(submissions) for s in each.students}
-    roll = Roll(((s.key, s) for each in submissions for s in each.students), "this download")
+    roll = Roll.of(student for each in submissions for student in each.students)
     cells = _Column(table, table.column(*_HEADINGS) or 0)
     times: dict[int, datetime | None] = {}
     lines: dict[int, int] = {}

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from headwork.batch.overrides import Roll
+from headwork.batch.roll import Roll
 from headwork.batch.register import Member, load_register
 from headwork.errors import UserError
 from headwork.files import read_text
@@ -49,11 +49,12 @@ def find_student(out: Path, who: str) -> Stored:
                 result.student, result.name, result.student_id, member.ids, member.group
             )
             found[student] = Stored(result, out / "code" / f"{path.stem}.txt")
-    fitting = sorted(Roll(list(found)).fitting("student", who.strip()), key=lambda s: s.key)
+    keys = Roll.of(found).fitting("student", who.strip())
+    fitting = sorted((student for student in found if student.key in keys), key=lambda s: s.key)
     groups = {student.group for student in fitting}  # its members have one submission
     if fitting[1:] and (len(groups) > 1 or not any(groups)):
-        keys = " or ".join(repr(student.key) for student in fitting)
-        raise UserError(f"{who!r} fits several students in {out}; write {keys}.")
+        choices = " or ".join(repr(student.key) for student in fitting)
+        raise UserError(f"{who!r} fits several students in {out}; write {choices}.")
     if fitting:
         return found[fitting[0]]
     if unread and (who in unread or not found):

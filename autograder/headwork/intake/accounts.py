@@ -10,7 +10,7 @@ from pathlib import Path
 
 from headwork.errors import UserError
 from headwork.intake.submission import Kind, Student
-from headwork.intake.tables import plain, read_sheets, read_table
+from headwork.intake.tables import Table, plain, read_sheets, read_table
 
 ROSTER_NAME = re.compile(r"(?i)classroom_roster.*\.csv")
 _HEADINGS = {"identifier", "githubusername"}
@@ -68,6 +68,11 @@ def read_accounts(path: Path) -> list[Account]:
     wanted = "the columns identifier and github_username"
     table = read_table(path, _HEADINGS.issubset, wanted, strict=True)
     table.refuse_long_rows()
+    return accounts_in(table)
+
+
+def accounts_in(table: Table) -> list[Account]:
+    path = table.path
     columns = [table.column(h) for h in ("identifier", "github_username", "name", "group_name")]
     accounts = []
     for line, row in table.rows:
