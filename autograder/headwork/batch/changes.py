@@ -30,6 +30,20 @@ class Changes:
     totals: dict[str, tuple[float, float]] = field(default_factory=dict)  # before and after
     compared: int = 0  # students who had a result before
     kept_in: Path | None = None  # where the results that were replaced now are
+    partial: set[str] = field(default_factory=set)  # whose totals lack an answer that was pending
+    finished: int = 0  # students whose last pending answer was marked
+    lowered: bool = False  # somebody's exercises earn less, which ``--never-lower`` would undo
+
+
+def is_regrade(folder: Folder, history: History, students: Sequence[str]) -> bool:
+    """Whether this run graded anybody again by other rules, and not only new or changed files."""
+    for student in students:
+        now = folder.load(student)
+        if old := earlier_result(history.before, folder.path("results", student).name, now):
+            before, after = Basis.of(old), Basis.of(now)
+            if not before or not after or before._replace(work=after.work) != after:
+                return True
+    return False
 
 
 def hold_scores(
@@ -42,31 +56,37 @@ def hold_scores(
     """
     runs = [history.before]
     if undo:
-        runs += [run for run in history.runs() if _regraded_in(run, folder, students)][:1]
+        runs += [run for run in history.runs() if _regraded_in(run, history, folder, students)][:1]
     for student in students:
         now, name = folder.load(student), folder.path("results", student).name
         earlier = (earlier_result(run, name, now) for run in runs if never_lower)
-        floor = max(
-            (_earned_out_of(old, now.exercises_max_score) for old in earlier if old), default=0
-        )
+        floor = max((_earned_out_of(old, now) for old in earlier if old), default=0)
         kept = max(0.0, round(floor - sum(each.score for each in now.exercises), 2))
         if kept != now.kept:
             folder.save(replace(now, kept=kept))
 
 
-def _regraded_in(run: Path, folder: Folder, students: Sequence[str]) -> bool:
+def _regraded_in(run: Path, history: History, folder: Folder, students: Sequence[str]) -> bool:
     for student in students:
-        now = folder.load(student)
-        old = earlier_result(run, folder.path("results", student).name, now)
-        if old and [e.score for e in old.exercises] != [e.score for e in now.exercises]:
+        now, name = folder.load(student), folder.path("results", student).name
+        old, last = (earlier_result(each, name, now) for each in (run, history.before))
+        if old and last and [e.score for e in old.exercises] != [e.score for e in last.exercises]:
             return True
     return False
 
 
-def _earned_out_of(result: Result, points: float) -> float:
-    """In proportion, in case the assignment is now worth more or less."""
-    earned = sum(exercise.score for exercise in result.exercises) + result.kept
-    return earned * points / most if (most := result.exercises_max_score) else earned
+def _earned(result: Result) -> float:
+    return round(result.exercises_score + result.kept, 2)
+
+
+def _earned_out_of(old: Result, now: Result) -> float:
+    """In proportion, in case the assignment is now worth more or less.
+
+    Extra credit need not have grown with the rest, so the share stops at all that can be earned.
+    """
+    earned, most = _earned(old), old.exercises_max_score
+    share = earned * now.exercises_max_score / most if most else earned
+    return min(share, max(earned, sum(each.max_score for each in now.exercises)))
 
 
 def record_changes(folder: Folder, history: History, students: Sequence[str]) -> Changes:
@@ -77,11 +97,21 @@ def record_changes(folder: Folder, history: History, students: Sequence[str]) ->
         changes.compared += bool(old)
         if old and not now.faulty and (rows := list(_differences(old, now))):
             changes.rows += rows
-            changes.totals[student] = old.score, now.score
+            waiting = {q.name for q in (*old.questions, *now.questions) if q.score is None}
+            changes.totals[student] = _without(waiting, old), _without(waiting, now)
+            changes.partial |= {student} if waiting else set()
+            changes.finished += old.pending and not now.pending
+            changes.lowered |= _earned(now) < round(_earned_out_of(old, now), 2) and not old.kept
     text = csv_text([Change._fields, *map(_cells, changes.rows)])
     write_atomically(folder.root / "changes.csv", text)
     changes.kept_in = history.finish(text)
     return changes
+
+
+def _without(questions: set[str], result: Result) -> float:
+    """A pending answer is no 0, so a mark that comes or goes is no rise or fall."""
+    marks = sum(each.score or 0 for each in result.questions if each.name in questions)
+    return round(result.score - marks, 2)
 
 
 def _cells(change: Change) -> list[str | float]:

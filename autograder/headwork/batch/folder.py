@@ -5,7 +5,7 @@ import hashlib
 import re
 import secrets
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -127,11 +127,15 @@ def _recovered(root: Path, seed: int | None) -> Settings | None:
     return Settings(FORMAT, assignment, min(seeds), tuple(chain(*overrides.values())), never_lower)
 
 
-def _results_in(root: Path) -> Iterator[tuple[Path, Result]]:
+def _results_in(root: Path, but: Container[str] = ()) -> Iterator[tuple[Path, Result]]:
     for folder in (root / "results", root / "set-aside" / "results"):
-        for path in sorted(folder.glob("*.json")):
+        for path in sorted(each for each in folder.glob("*.json") if each.stem not in but):
             with contextlib.suppress(OSError, UserError):
                 yield path, load_result(path)
+
+
+def _labelled(result: Result, student: Student) -> Result:
+    return replace(result, student=student.key, name=student.name, student_id=student.id)
 
 
 class Folder:
@@ -175,11 +179,28 @@ class Folder:
     def relabel(self, student: Student, submission: Submission | None = None) -> None:
         """A roster can tell more about a student than the last run knew, which needs no regrade."""
         result = self.load(student.key)
-        labelled = replace(result, student=student.key, name=student.name, student_id=student.id)
+        labelled = _labelled(result, student)
         if submission:
             labelled = replace(labelled, late=submission.late, submitted=submission.submitted)
         if labelled != result:
             self.save(labelled)
+
+    def knows(self, student: str) -> bool:
+        """Whether there is a result under this name, if only one that was set aside."""
+        path = self.path("results", student)
+        return path.exists() or (self.root / "set-aside" / "results" / path.name).exists()
+
+    def of_others(self) -> Iterator[tuple[Path, Result]]:
+        """The results that no student of this class goes by."""
+        return _results_in(self.root, but=set(self._names.values()))
+
+    def hand_over(self, path: Path, student: Student) -> None:
+        """Make the result at ``path`` this student's."""
+        old = {part: path.parents[1] / part / (path.stem + end) for part, end in _PARTS.items()}
+        code = old["code"].read_text(encoding="utf-8") if old["code"].exists() else None
+        self.save(_labelled(load_result(path), student), code)
+        for each in old.values():
+            each.unlink(missing_ok=True)
 
     def set_aside_gradebook(self) -> Path | None:
         """The last run's must not be taken for this one's, however this one ends."""

@@ -105,6 +105,10 @@ def mark(
     return sum(len(submission.students) for submission in pending)
 
 
+def work_digest(submission: Submission) -> str:
+    return _read(submission).basis(Basis("", "", "", "")).work
+
+
 def _read(submission: Submission) -> Job:
     files, problems = code_files(list(submission.entries))
     return Job(

@@ -58,6 +58,7 @@ class _Stored(Struct):
     format: int
     marks: list[Mark]
     sheet: str = ""  # the digest of the last to-mark.csv that was written
+    renamed: dict[str, str] = {}  # a marker's copy may still have the earlier names
 
 
 class Marks:
@@ -67,6 +68,7 @@ class Marks:
         self._root, self.sheet = root, root / SHEET
         stored = _load(root / STORE)
         self._written, self._all = stored.sheet, list[Mark]()
+        self._renamed = stored.renamed
         self._index: dict[tuple[str, str], list[Mark]] = defaultdict(list)
         for mark in stored.marks:
             self._add(mark)
@@ -93,21 +95,33 @@ class Marks:
         self._last_read = self.sheet.read_bytes() if own else None
         paths = {path.resolve(): path for path in (*files, *own)}.values()
         rows: dict[Student, list[Row]] = defaultdict(list)
+        present = {student.key: student for each in submissions for student in each.students}
+        known = {old: present[new] for old, new in self._renamed.items() if new in present}
         for path in paths:
             for row in read_sheet(path, assignment.questions, submissions):
                 for student in row.students:
-                    rows[student].append(row)
-        present = {student for each in submissions for student in each.students}
+                    absent = present.get(student.key) != student
+                    rows[known.get(student.key, student) if absent else student].append(row)
+        here = set(present.values())
         changes: list[str] = []
         for student, theirs in rows.items():
-            questions = load(student.key).questions if load and student in present else ()
+            questions = load(student.key).questions if load and student in here else ()
             changes += self._merge(student, theirs, {q.name: q for q in questions})
-        absent = [s.key for s in rows if s not in present and any(r.sets_points for r in rows[s])]
-        return _told(changes, absent)
+        gone = [s.key for s in rows if s not in here and any(r.sets_points for r in rows[s])]
+        return _told(changes, gone)
+
+    def follow(self, renamed: Mapping[Student, Student]) -> None:
+        """Give each student's marks to the one that they are now called."""
+        questions = {mark.question for mark in self._all}
+        for old, new in renamed.items():
+            self._renamed[old.key] = new.key
+            for mark in (mark for question in questions for mark in self._of(old, question)):
+                mark.student, mark.student_id, mark.name = new.key, new.id, new.name
+                self._file(mark)
 
     def save(self) -> None:
         if self._all or self._written:
-            stored = msgspec.json.encode(_Stored(FORMAT, self._all, self._written))
+            stored = msgspec.json.encode(_Stored(FORMAT, self._all, self._written, self._renamed))
             write_atomically(self._root / STORE, msgspec.json.format(stored, indent=1))
 
     def applied(self, result: Result) -> Result:
@@ -135,9 +149,12 @@ class Marks:
 
     def _add(self, mark: Mark) -> Mark:
         self._all.append(mark)
+        self._file(mark)
+        return mark
+
+    def _file(self, mark: Mark) -> None:
         for who in {mark.student, mark.student_id} - {""}:
             self._index[who, mark.question].append(mark)
-        return mark
 
     def _of(self, student: Student, question: str) -> list[Mark]:
         near = (

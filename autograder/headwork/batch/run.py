@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from headwork.batch import returning
-from headwork.batch.changes import Changes, hold_scores, record_changes
+from headwork.batch.changes import Changes, hold_scores, is_regrade, record_changes
 from headwork.batch.comments import with_comments
 from headwork.batch.folder import Folder, locked, require_ours, settle
 from headwork.batch.gradebook import Filled, fill
@@ -15,6 +15,7 @@ from headwork.batch.marking import Track, mark
 from headwork.batch.marks import check_marks, take_marks
 from headwork.batch.overrides import read_overrides
 from headwork.batch.publish import listed, publish
+from headwork.batch.renames import follow_renames
 from headwork.course import Assignment
 from headwork.errors import UserError
 from headwork.files import write_atomically
@@ -83,6 +84,9 @@ def grade_class(
         folder = Folder(out, students)
         if (old := folder.set_aside_gradebook()) and not gradebook:
             say(f"Moved the last run's gradebook to {old}; pass --gradebook for a current one.")
+        settings, renamed = follow_renames(folder, found.submissions, settings)
+        if renamed:
+            say(f"Keeping the results and marks of {renamed} whom this download names otherwise.")
         if moved := folder.set_aside_others():
             say(f"Moved {moved} earlier results, of students not in it, to {out / 'set-aside'}.")
         (out / returning.FILE).unlink(missing_ok=True)
@@ -99,7 +103,7 @@ def grade_class(
         for submission in found.submissions:
             for student in submission.students:
                 folder.relabel(student, submission)
-        undo = bool(never_lower) and not graded
+        undo = bool(never_lower) and not is_regrade(folder, history, students)
         hold_scores(folder, history, students, never_lower=settings.never_lower, undo=undo)
         marked = take_marks(folder, marks, assignment, found.submissions, say)
         teams = [[student.key for student in each.students] for each in found.submissions]

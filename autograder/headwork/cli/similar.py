@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from headwork.cli.common import CourseOption, course_for
-from headwork.cli.staff import say
+from headwork.cli.staff import say, with_more
 from headwork.errors import UserError
 
 if TYPE_CHECKING:
@@ -34,6 +34,9 @@ def similar(
         Path | None, typer.Option(help="Take the starter and solution from this autograder.zip.")
     ] = None,
     course: CourseOption = None,
+    more_earlier: Annotated[
+        list[Path] | None, typer.Argument(metavar="DIR", help="Further folders for --earlier.")
+    ] = None,
 ) -> None:
     """List the submissions that resemble each other, a solution or an earlier term's.
 
@@ -56,7 +59,8 @@ def similar(
         return found[name]
 
     with contextlib.ExitStack() as stack:
-        outcome = find_similar(out, assignment_named, earlier=earlier or (), roster=roster, top=top)
+        earlier = with_more("--earlier", earlier, more_earlier)
+        outcome = find_similar(out, assignment_named, earlier=earlier, roster=roster, top=top)
     _show(outcome, out)
 
 

@@ -112,7 +112,10 @@ def grade(
     ] = None,
     marks: Annotated[
         list[Path] | None,
-        typer.Option(metavar="FILE", help="A filled-in to-mark.csv. Repeat it for each marker."),
+        typer.Option(metavar="FILE", help="A filled-in to-mark.csv. Give one for each marker."),
+    ] = None,
+    more_marks: Annotated[
+        list[Path] | None, typer.Argument(metavar="FILE", help="Further files for --marks.")
     ] = None,
 ) -> None:
     """Grade one submission or a whole class. Run it again to resume or to regrade what changed."""
@@ -142,7 +145,7 @@ def grade(
                 times=times,
                 deadline=deadline,
                 never_lower=never_lower,
-                marks=marks or (),
+                marks=with_more("--marks", marks, more_marks),
                 secrets=[bundle] if bundle else [],
                 say=say,
                 track=track,
@@ -152,6 +155,16 @@ def grade(
             raise typer.Exit(130) from None
     show_outcome(outcome, out)
     raise typer.Exit(int(any(result.faulty for result in outcome.results)))
+
+
+def with_more(option: str, given: list[Path] | None, more: list[Path] | None) -> list[Path]:
+    """A shell turns ``--marks ta*.csv`` into one option and some arguments."""
+    if more and not given:
+        raise UserError(
+            f"{more[0]} is one argument too many; put quotes around a path with spaces, "
+            f"or {option} before it."
+        )
+    return [*(given or ()), *(more or ())]
 
 
 def say(text: str) -> None:
@@ -221,20 +234,24 @@ def _show_changes(outcome: "Outcome", out: Path, most: int = 10) -> None:
     moved = {who: (old, new) for who, (old, new) in changes.totals.items() if old != new}
     fell = sum(new < old for old, new in moved.values())
     if changes.rows:
+        final = f", and {changes.finished} became final" if changes.finished else ""
+        rose = counted(len(moved) - fell, "score")
         say(
-            f"Since the last run, {counted(len(moved) - fell, 'score')} rose and {fell} fell. "
+            f"Since the last run, {rose} rose and {fell} fell{final}. "
             f"See {out / 'changes.csv'}; the earlier results are in {changes.kept_in}."
         )
     elif changes.compared:
         say("No score has changed since the last run.")
     by_change = sorted(moved.items(), key=lambda item: item[1][1] - item[1][0])
     for who, (old, new) in by_change[:most]:
-        say(f"  {who}: {old:g} → {new:g}")
+        say(
+            f"  {who}: {old:g} → {new:g}{', apart from pending answers' * (who in changes.partial)}"
+        )
     if by_change[most:]:
         say(f"  and {len(by_change) - most} more")
     if kept := sum(result.kept > 0 for result in outcome.results):
         say(f"--never-lower holds up {counted(kept, 'score')}; --may-lower ends that.")
-    elif fell and outcome.graded:
+    elif changes.lowered:
         say("To keep the higher scores, run this again with --never-lower.")
 
 

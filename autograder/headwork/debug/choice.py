@@ -13,6 +13,8 @@ from headwork.student.workspace import suggestion
 def choose_exercise(result: Result, name: str | None, test: str | None) -> ExerciseResult | None:
     """The one named, else the first that was begun and fails. None if there is no failure."""
     names = [each.name for each in result.exercises]
+    if name is not None and any(each.name == name for each in result.questions):
+        raise UserError(f"{name} is a written question, with no code to run; name an exercise.")
     if name is not None and name not in names:
         raise UserError(f"{result.assignment} has no exercise {name}; {suggestion(name, names)}")
     failing = [each for each in result.exercises if each.failures and name in (None, each.name)]

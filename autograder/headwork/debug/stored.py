@@ -7,8 +7,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from headwork.batch.roll import Roll
 from headwork.batch.register import Member, load_register
+from headwork.batch.roll import Roll
 from headwork.errors import UserError
 from headwork.files import read_text
 from headwork.intake.programs import Work, choose_work

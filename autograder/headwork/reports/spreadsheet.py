@@ -44,6 +44,8 @@ def grades_csv(results: Sequence[Result], exercises: Sequence[str]) -> str:
         if waiting := ", ".join(name for name in marks if marks[name] == "pending"):
             faults.append(f"No score yet; still to be marked: {waiting}.")
         comments = [each.comment for each in result.adjustments if each.comment]
+        if result.kept:  # or the row would not add up
+            comments.insert(0, f"With {result.kept:g} points kept from before a regrade.")
         rows.append(
             [
                 without_controls(result.student),

@@ -3,12 +3,13 @@
 import csv
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, cast
 
 from headwork.batch.cells import id_key, names_agree
+from headwork.batch.comments import LATENESS, put_comment
 from headwork.batch.gradebook import Gradebook, fill, read_gradebook
 from headwork.batch.people import Person, Roster, read_roster
 from headwork.errors import UserError
@@ -21,6 +22,7 @@ from headwork.term.graded import Graded
 from headwork.term.policy import Policy
 from headwork.term.students import Enrolled
 from headwork.term.sums import Line, Sum
+from headwork.term.wording import number, tags
 
 if TYPE_CHECKING:
     from headwork.course import Assignment
@@ -88,6 +90,9 @@ def filled(book: Book, sums: Sequence[Sum]) -> tuple[str, list[str]]:
                 old.append(new[place])
             else:
                 old[place] = new[place]
+        for _, line, row in rows:
+            if str(row.line) in final:
+                put_comment(column, grid[places[row.line]], LATENESS, _lateness(line))
         kind = "the new column" if done.added else "the column"
         lists = {
             "Changed": [f"{who} from {old} to {new}" for who, old, new in done.changed],
@@ -102,6 +107,14 @@ def filled(book: Book, sums: Sequence[Sum]) -> tuple[str, list[str]]:
         )
         account += [f"  {title}: {'; '.join(names)}." for title, names in lists.items() if names]
     return csv_text(grid), account
+
+
+def _lateness(line: Line) -> str:
+    """Why the grade is less than the score in the student's feedback, if it is."""
+    if not (line.work and line.share):
+        return ""
+    before, after = number(line.work.score), number(line.points or 0)
+    return f"{', '.join(tags(replace(line, dropped=False)))}, so {before} points count as {after}."
 
 
 def _result(student: str, line: Line) -> Result:
