@@ -5,11 +5,12 @@ import os
 import shutil
 
 import pytest
+from msgspec.structs import replace
 
-from headwork.batch.changes import hold_scores
+from headwork.batch.changes import hold_scores, record_changes
 from headwork.batch.folder import Folder
 from headwork.batch.history import History
-from headwork.result import ExerciseResult, Result, Status
+from headwork.result import ExerciseResult, QuestionResult, Result, Status
 
 from small_course import WORDS, graded_tests, small_course
 from support import grades, lay_out, run
@@ -96,24 +97,25 @@ def test_a_blind_moodle_class_from_marking_to_lateness(grade, command, tmp_path)
         assert words in row["Feedback"]
 
     hand_in(tmp_path / "named", folder.format("Student A", 11), SHORT, "On second thoughts.")
-    assert "0 scores rose and 0 fell." in grade("named")
+    assert "0 scores rose and 0 fell, and 1 became pending" in grade("named")
     assert scores(tmp_path)["Student A"] == ""
 
 
 def test_marks_outlast_canvas_anonymity_unless_two_handed_in_the_same(grade, tmp_path, monkeypatch):
     for number, answer in enumerate(("One.", "Two.", "Alike.", "Alike."), 1):
-        hand_in(tmp_path / "hidden", f"anon_x{number}_90{number}_", WORDS, answer)
+        hand_in(tmp_path / "hidden", f"anon_Ab3x{number}_90{number}_", WORDS, answer)
         hand_in(
             tmp_path / "named", f"student{'abcd'[number - 1]}_1{number}_90{number}_", WORDS, answer
         )
-    marks = "student,why\nanon_x1,5\nanon_x3,1\nanon_x4,2\n"
-    lay_out(tmp_path, {"m.csv": marks, "o.csv": "student,points\nanon_x1,-2\n"})
+    marks = "student,why\nanon_Ab3x1,5\nanon_Ab3x3,1\nanon_Ab3x4,2\n"
+    lay_out(tmp_path, {"m.csv": marks, "o.csv": "student,points\nanon_Ab3x1,-2\n"})
     grade("hidden", "--marks", "m.csv", "--overrides", "o.csv")
-    fill_in(tmp_path / "grades/to-mark.csv", tmp_path / "slow.csv", "anon_x2", 3)
+    fill_in(tmp_path / "grades/to-mark.csv", tmp_path / "slow.csv", "anon_Ab3x2", 3)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(Folder, "hand_over", lambda *_: 1 / 0)
         grade("named")
-    grade("named", "--marks", "slow.csv")
+    lay_out(tmp_path, {"grades/to-mark.xlsx": ""})
+    assert "to-mark.xlsx is read only when you pass it" in grade("named", "--marks", "slow.csv")
     assert scores(tmp_path) == {"studenta": "13", "studentb": "13", "studentc": "", "studentd": ""}
 
 
@@ -139,6 +141,11 @@ def test_classrooms_roster_serves_grade_and_term(grade, command, tmp_path):
     assert "The last run had --deadline" in grade("clones", *options)
 
 
+def test_a_short_key_leads_to_its_own_heading(command, tmp_path):
+    lay_out(tmp_path, {"term.toml": TERM.format("").replace("per_day", "grace")})
+    assert "write grace_minutes" in command("term", "term.toml", "--out", "term", expect=2)
+
+
 def test_a_stray_argument_is_not_taken_for_marks(grade):
     assert "one argument too many" in grade("my", "downloads", expect=2)
 
@@ -159,3 +166,12 @@ def test_never_lower_gives_no_more_than_can_be_earned(tmp_path):
     folder.save(full_marks(60))
     hold_scores(folder, history, ["a"], never_lower=True, undo=False)
     assert folder.load("a").kept == 0
+
+
+def test_a_question_that_is_added_is_a_change(tmp_path):
+    folder = Folder(tmp_path, ["a"])
+    result = Result(assignment="words", student="a", seed=1, score=0, max_score=0)
+    folder.save(result)
+    history = History(tmp_path)
+    folder.save(replace(result, questions=(QuestionResult(name="why", max_score=5),)))
+    assert record_changes(folder, history, ["a"]).rows == [("a", "why", None, None, "it was added")]

@@ -32,6 +32,7 @@ class Changes:
     kept_in: Path | None = None  # where the results that were replaced now are
     partial: set[str] = field(default_factory=set)  # whose totals lack an answer that was pending
     finished: int = 0  # students whose last pending answer was marked
+    reopened: int = 0  # students who had a final score, and now wait for a mark
     lowered: bool = False  # somebody's exercises earn less, which ``--never-lower`` would undo
 
 
@@ -101,6 +102,7 @@ def record_changes(folder: Folder, history: History, students: Sequence[str]) ->
             changes.totals[student] = _without(waiting, old), _without(waiting, now)
             changes.partial |= {student} if waiting else set()
             changes.finished += old.pending and not now.pending
+            changes.reopened += now.pending and not old.pending
             changes.lowered |= _earned(now) < round(_earned_out_of(old, now), 2) and not old.kept
     text = csv_text([Change._fields, *map(_cells, changes.rows)])
     write_atomically(folder.root / "changes.csv", text)
@@ -122,7 +124,8 @@ def _cells(change: Change) -> list[str | float]:
 def _differences(old: Result, new: Result) -> Iterator[Change]:
     before, after = _parts(old), _parts(new)
     for name in after | before:
-        if before.get(name) != after.get(name):
+        asked = (name in before) != (name in after)  # so a question that is pending is listed too
+        if asked or before.get(name) != after.get(name):
             yield Change(new.student, name, before.get(name), after.get(name), _why(name, old, new))
 
 

@@ -205,6 +205,9 @@ def show_outcome(outcome: "Outcome", out: Path, table_up_to: int = 12) -> None:
             f"There are written answers to mark. Read them in the report, type their points into "
             f"{out / 'to-mark.csv'}, and run this again; pass copies of it with --marks."
         )
+        for copy in sorted(out.glob("to-mark?*")):  # a spreadsheet's "Save as" leaves one here
+            if copy.name != "to-mark.csv":
+                say(f"  {copy} is read only when you pass it.")
     if filled := outcome.gradebook:
         say(
             f"Wrote {out / 'gradebook.csv'}, with {filled.written} scores out of {filled.out_of:g} "
@@ -234,7 +237,8 @@ def _show_changes(outcome: "Outcome", out: Path, most: int = 10) -> None:
     moved = {who: (old, new) for who, (old, new) in changes.totals.items() if old != new}
     fell = sum(new < old for old, new in moved.values())
     if changes.rows:
-        final = f", and {changes.finished} became final" if changes.finished else ""
+        states = {"final": changes.finished, "pending": changes.reopened}
+        final = "".join(f", and {count} became {word}" for word, count in states.items() if count)
         rose = counted(len(moved) - fell, "score")
         say(
             f"Since the last run, {rose} rose and {fell} fell{final}. "

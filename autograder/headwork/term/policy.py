@@ -165,7 +165,8 @@ def _refuse_unknown_keys(path: Path, table: dict[str, Any]) -> None:
         known = kind.__struct_fields__
         for key in (key for key in part if key not in known) if isinstance(part, dict) else ():
             near = [each for each in homes if each.startswith(key) or each.endswith(key)]
-            near = difflib.get_close_matches(key.lower(), homes, 1, 0.7) or near
+            own = [each for each in near if each in known]
+            near = own or difflib.get_close_matches(key.lower(), homes, 1, 0.7) or near
             remedy = f"write {near[0]} {homes[near[0]]}" if near else f"use {', '.join(known)}"
             raise UserError(f"{path} has {key!r} {places[kind]}, where it means nothing; {remedy}.")
 
