@@ -103,10 +103,10 @@ def test_a_blind_moodle_class_from_marking_to_lateness(grade, command, tmp_path)
 
 def test_marks_outlast_canvas_anonymity_unless_two_handed_in_the_same(grade, tmp_path, monkeypatch):
     for number, answer in enumerate(("One.", "Two.", "Alike.", "Alike."), 1):
-        hand_in(tmp_path / "hidden", f"anon_Ab3x{number}_90{number}_", WORDS, answer)
-        hand_in(
-            tmp_path / "named", f"student{'abcd'[number - 1]}_1{number}_90{number}_", WORDS, answer
-        )
+        name = f"student{'abcd'[number - 1]}_1{number}"
+        for owner in (f"hidden/anon_Ab3x{number}", f"named/{name}"):
+            lay_out(tmp_path, {f"{owner}_90{number}_words.py": WORDS})
+            lay_out(tmp_path, {f"{owner}_91{number}_answers.md": f"## why\n\n{answer}"})
     marks = "student,why\nanon_Ab3x1,5\nanon_Ab3x3,1\nanon_Ab3x4,2\n"
     lay_out(tmp_path, {"m.csv": marks, "o.csv": "student,points\nanon_Ab3x1,-2\n"})
     grade("hidden", "--marks", "m.csv", "--overrides", "o.csv")
