@@ -15,7 +15,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from headwork.batch.overrides import Override
-from headwork.errors import UserError, require_format
+from headwork.batch.stored import load_record, save_record
+from headwork.errors import UserError
 from headwork.files import write_atomically
 from headwork.intake.submission import Student, Submission
 from headwork.intake.tree import is_junk
@@ -41,6 +42,14 @@ class Settings(Struct, frozen=True):
     never_lower: bool = False
 
 
+def assignment_in(root: Path) -> str | None:
+    """Whose grades the folder holds, if its ``run.json`` says."""
+    try:
+        return msgspec.json.decode((root / "run.json").read_bytes(), type=_Stamp).assignment
+    except (OSError, msgspec.DecodeError):
+        return None
+
+
 def require_ours(root: Path) -> None:
     """Refuse a folder in which we would overwrite or move somebody else's files."""
     if not root.exists():
@@ -48,10 +57,7 @@ def require_ours(root: Path) -> None:
     if not root.is_dir():
         raise UserError(f"{root} is a file; name a folder for --out.")
     visible = sorted(path.name for path in root.iterdir() if not is_junk(path.name))
-    with contextlib.suppress(OSError, msgspec.DecodeError):
-        msgspec.json.decode((root / "run.json").read_bytes(), type=_Stamp)
-        return
-    if visible and not next(_results_in(root), None):
+    if visible and assignment_in(root) is None and not next(_results_in(root), None):
         raise UserError(
             f"{root} holds {visible[0]} and is not a folder of grades; "
             f"name a new or empty folder for --out."
@@ -79,13 +85,7 @@ def settle(
     """What is not given stays as it was on the last run."""
     path = root / "run.json"
     if path.exists():
-        try:
-            require_format(path, msgspec.json.decode(path.read_bytes(), type=_Stamp).format, FORMAT)
-            old = msgspec.json.decode(path.read_bytes(), type=Settings)
-        except msgspec.DecodeError as error:
-            raise UserError(
-                f"{path} is damaged ({error}); delete it, and it is rebuilt from the results."
-            ) from error
+        old = load_record(path, Settings, FORMAT, "it is rebuilt from the results")
     elif recovered := _recovered(root, seed):
         old = recovered
         if old.assignment == assignment:
@@ -100,7 +100,7 @@ def settle(
     kept = old.overrides if overrides is None else tuple(overrides)
     never_lower = old.never_lower if never_lower is None else never_lower
     settings = Settings(FORMAT, assignment, old.seed if seed is None else seed, kept, never_lower)
-    write_atomically(path, msgspec.json.format(msgspec.json.encode(settings), indent=1))
+    save_record(path, settings)
     return settings
 
 

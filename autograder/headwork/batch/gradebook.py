@@ -27,7 +27,7 @@ _NUMBERING = re.compile(
     r"(?i)\d+|(?<![^\W\d_])(a|assignment|aufgabe|devoir|exercise|homework|hw|lab|pa|problem set"
     r"|programming|project|ps|pset|tarea|week)(?![^\W\d_])"
 )
-_EXCUSED = ("ex", "excused", "exempt")
+EXCUSED = ("ex", "excused", "exempt")
 _UNFILLED = ("", "-", "needs grading", "in progress")
 
 
@@ -93,7 +93,7 @@ def fill(
     for person in book.roster.people:
         row, result = cells[person.line], placed.get(person)
         old = row[column].strip()
-        if old.casefold() in _EXCUSED:
+        if old.casefold() in EXCUSED:
             excused.append(result.student if result else person.label)
         elif not result:
             missing.append(person.label)

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -22,8 +21,9 @@ from headwork.batch.marksheet import (
     version_of,
 )
 from headwork.batch.overrides import is_same_student
+from headwork.batch.stored import load_record, save_record
 from headwork.course import Assignment
-from headwork.errors import UserError, require_format
+from headwork.errors import UserError
 from headwork.files import write_atomically
 from headwork.intake.submission import Student, Submission
 from headwork.reports.wording import counted, points
@@ -48,10 +48,6 @@ class Mark(Struct, omit_defaults=True):
     source: str = ""  # the file that gave the points
     commenter: str | None = None  # the one that gave the comment, or "" for several
     said: dict[str, str] = {}  # by each file when it was last read: passing it again is no news
-
-
-class _Stamp(Struct):
-    format: int
 
 
 class _Stored(Struct):
@@ -121,8 +117,8 @@ class Marks:
 
     def save(self) -> None:
         if self._all or self._written:
-            stored = msgspec.json.encode(_Stored(FORMAT, self._all, self._written, self._renamed))
-            write_atomically(self._root / STORE, msgspec.json.format(stored, indent=1))
+            stored = _Stored(FORMAT, self._all, self._written, self._renamed)
+            save_record(self._root / STORE, stored)
 
     def applied(self, result: Result) -> Result:
         """With each question's mark. The total is left to ``adjusted``."""
@@ -312,13 +308,7 @@ def _told(changes: list[str], absent: list[str]) -> list[str]:
 def _load(path: Path) -> _Stored:
     if not path.is_file():
         return _Stored(FORMAT, [])
-    try:
-        require_format(path, msgspec.json.decode(path.read_bytes(), type=_Stamp).format, FORMAT)
-        return msgspec.json.decode(path.read_bytes(), type=_Stored)
-    except msgspec.DecodeError as error:
-        raise UserError(
-            f"{path} is damaged ({error}); delete it, and it is rebuilt from {SHEET}."
-        ) from error
+    return load_record(path, _Stored, FORMAT, f"it is rebuilt from {SHEET}")
 
 
 def _digest(data: bytes) -> str:

@@ -1,15 +1,12 @@
 """What an output folder knows beside its results: who is who, and the times that it was given."""
 
-import contextlib
 from datetime import datetime
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 
-from headwork.batch.folder import locked
-from headwork.errors import UserError, require_format
-from headwork.files import write_atomically
+from headwork.batch.folder import assignment_in, locked
+from headwork.batch.stored import load_record, save_record
 from headwork.intake.submission import Kind
 
 FORMAT = 1
@@ -45,30 +42,15 @@ class Register(Struct, frozen=True, kw_only=True):
     deadline: str = ""  # the last run's, as it was typed
 
 
-class _Stamp(Struct):
-    format: int
-    assignment: str
-
-
 def load_register(root: Path) -> Register | None:
     """Folders from before it existed have none."""
-    path = root / FILE
-    if not path.is_file():
+    if not (root / FILE).is_file():
         return None
-    try:
-        require_format(path, msgspec.json.decode(path.read_bytes(), type=_Stamp).format, FORMAT)
-        return msgspec.json.decode(path.read_bytes(), type=Register)
-    except msgspec.DecodeError as error:
-        raise UserError(
-            f"{path} is damaged ({error}); delete it, and grade again with any times and roster."
-        ) from error
+    return load_record(root / FILE, Register, FORMAT, "grade again with any times and roster")
 
 
 def save_register(root: Path, register: Register) -> None:
     """Another assignment's folder is left alone: the run is about to refuse it."""
-    with contextlib.suppress(OSError, msgspec.DecodeError):
-        held = msgspec.json.decode((root / "run.json").read_bytes(), type=_Stamp)
-        if held.assignment != register.assignment:
-            return
-    with locked(root):
-        write_atomically(root / FILE, msgspec.json.format(msgspec.json.encode(register), indent=1))
+    if assignment_in(root) in (None, register.assignment):
+        with locked(root):
+            save_record(root / FILE, register)

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from headwork.batch.cells import number_in
+from headwork.batch.gradebook import EXCUSED
 from headwork.batch.roll import WHO, Roll, who_is_in
 from headwork.errors import UserError
 from headwork.intake.tables import plain, read_table
 from headwork.term.policy import EVERY, MAX_DAYS, Policy
 from headwork.term.students import Enrolled, known_in
 
-EXCUSED = ("ex", "excused", "exempt")
 _ASSIGNMENT = ("assignment", "assignment name", "homework")
 _DAYS = ("days", "extra days", "extension", "extension days", "days extended")
 

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, cast
 
 from headwork.batch.cells import id_key, names_agree
 from headwork.batch.comments import LATENESS, put_comment
-from headwork.batch.gradebook import Gradebook, fill, read_gradebook
+from headwork.batch.gradebook import EXCUSED, Gradebook, fill, read_gradebook
 from headwork.batch.people import Person, Roster, read_roster
 from headwork.errors import UserError
 from headwork.intake.submission import Kind, Student
 from headwork.intake.tables import plain
 from headwork.reports.spreadsheet import csv_text
 from headwork.result import Result
-from headwork.term.allowances import EXCUSED, Cell
+from headwork.term.allowances import Cell
 from headwork.term.graded import Graded
 from headwork.term.policy import Policy
 from headwork.term.students import Enrolled
