@@ -35,7 +35,11 @@ from support import (
 )
 
 # Six files that were written apart from each other.
-OWN = [path.read_text("utf-8") for path in sorted(ROOT.glob("benchmarks/trials/*/attention/*.py"))]
+OWN = [
+    (ROOT / f"benchmarks/trials/{trials}/attention/{name}.py").read_text("utf-8")
+    for trials in ("third", "second", "tuning")
+    for name in "ab"
+]
 SIX = dict(zip(["ada", "bob", "cy", "dee", "eve", "flo"], OWN, strict=False))
 FINGERPRINTER = fingerprinter_for(ATTENTION)
 CALLS = ["abs", "exp", "log", "sum", "flip", "roll", "sort", "mean", "tril", "view", "clamp"]

@@ -59,9 +59,9 @@ def title_of(name: str) -> str:
     return name.replace("_", " ").capitalize()
 
 
-def new_assignment(root: Path, wish: str) -> tuple[Path, Path]:
+def new_assignment(root: Path, name: str) -> tuple[Path, Path]:
     """Writes the example. Returns its public folder and its private one."""
-    folders, name = folders_for(root, wish), without_number(wish)
+    folders, name = folders_for(root, name), without_number(name)
     for part, folder in zip(("assignment", "solution"), folders, strict=True):
         for source in (_TEMPLATE / part).rglob("*.in"):
             text = read_text(source).replace("@NAME@", name)
