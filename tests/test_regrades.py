@@ -183,3 +183,9 @@ def test_area(check):
 def test_an_edit_to_the_tests_concerns_the_exercises_that_reach_it(tmp_path, old, new, changed):
     before, after = digests(tmp_path / "a", TESTS), digests(tmp_path / "b", TESTS.replace(old, new))
     assert {name for name in before if before[name] != after[name]} == changed
+
+
+def test_a_users_own_pytest_options_change_nothing(tmp_path, monkeypatch):
+    before = digests(tmp_path / "a", TESTS)
+    monkeypatch.setenv("PYTEST_ADDOPTS", "--numprocesses 4 -k side")
+    assert digests(tmp_path / "b", TESTS) == before

@@ -142,7 +142,7 @@ def test_the_script_wins_a_tie(grade):
         ("attention.py", b"%PDF-1.7", "not Python"),
         ("attention.py", "x = 1\n" * 200_000, "more than 1 MB"),
         ("attention.py", "x = 1\n" * 4000, "statements"),
-        ("attention.py", "x = (\n" * 10_000, "statements"),
+        ("attention.py", "x = (\n" * 100_000, "statements"),
         ("decoding.py", "def beam_search(): pass", "another assignment"),
     ],
     ids=lambda value: str(value)[:15],

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+
 import pytest
 
 from headwork.checks.check import Check
@@ -120,7 +121,10 @@ class _Collector:
                 str(file.parent),
             ),
         ]
-        with contextlib.redirect_stdout(io.StringIO()):
+        # The user's options are for their own runs of pytest.
+        with pytest.MonkeyPatch.context() as patch, contextlib.redirect_stdout(io.StringIO()):
+            patch.delenv("PYTEST_ADDOPTS", raising=False)
+            patch.delenv("PYTEST_PLUGINS", raising=False)
             code = pytest.main([*options, str(file)], plugins=[self])
         if self.errors or code not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
             reason = self.errors[0] if self.errors else f"pytest ended with {code!r}"

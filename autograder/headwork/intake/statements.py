@@ -18,6 +18,7 @@ _MAY_CONTINUE = re.compile("never closed|unterminated triple|unexpected EOF|expe
 MERGE_MARKER = re.compile(r"(?m)^(<{7} |={7}$|>{7} )")
 _PROSE = '"""'
 MAX_REREADS = 30  # bounds the work on a broken file, as a multiple of its length
+MAX_REREAD = 2_000_000  # and in characters
 MAX_MAGIC_BLOCK = 5000
 MAX_STATEMENTS = 3000
 
@@ -56,7 +57,7 @@ def _salvage(lines: list[str], file: str, above: int) -> Iterator[Statement]:
     starts = sorted({0} | {n for n, line in enumerate(lines) if _STARTS_STATEMENT.match(line)})
     starts = [n for n, last in zip(starts, [None, *starts], strict=False) if _new(lines, last)]
     stops = [*starts[1:], len(lines)]
-    index, allowance = 0, MAX_REREADS * sum(map(len, lines))
+    index, allowance = 0, min(MAX_REREADS * sum(map(len, lines)), MAX_REREAD)
     while index < len(starts):
         start, block = starts[index], lines[starts[index] : stops[index]]
         if (end := _end_of_prose(lines, start)) is not None:
