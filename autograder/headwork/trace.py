@@ -13,6 +13,7 @@ class Sort(StrEnum):
     INT = "int"
     BOOL = "bool"
     STR = "str"
+    BYTES = "bytes"
     NONE = "none"
     LIST = "list"
     TUPLE = "tuple"
@@ -29,6 +30,7 @@ class Value(Struct, frozen=True, array_like=True):
     shape: tuple[int, ...]
     digest: str  # empty for what is not data
     rare: bool  # so that meeting it in two programs is no coincidence
+    options: tuple[str, ...] = ()  # of what can be called, the parameters that have a default
 
 
 class Watched(Struct):

@@ -1,5 +1,6 @@
 """The search for one or two small edits that make every test of an exercise pass."""
 
+import ast
 import contextlib
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -25,6 +26,8 @@ PROOF_WORK, CHECKING_WORK = 100_000, 8_000
 ONE_IS_BETTER = 200_000  # more work for single edits, once a pair is found
 # On a tiny input, this many steps are a loop that never ends. A proof would take seconds to say so.
 PATIENT_STEPS, TINY = 100 * STEPS, 3000
+FEW_STEPS, AGAIN = STEPS // 6, 16
+SUSPECT, NEARER = 1.0, 0.6  # off the cost of edits
 BATCH, MAX_LEADS = 32, 12
 CHEAP = 2500  # the work of a test that is good enough to sift with
 
@@ -62,6 +65,8 @@ class _Level:
     gate: Screen | None = None  # a cheap test that passes, and spares a costly one most edits
     leads: list[tuple[float, Candidate, Screen]] = field(default_factory=list)
     unsent: list[tuple[Candidate, str]] = field(default_factory=list)
+    cut_short: list[tuple[Candidate, str]] = field(default_factory=list)  # they ran out of steps
+    suspects: dict[ast.stmt, float] = field(default_factory=dict)
 
 
 class Search:
@@ -166,8 +171,23 @@ class Search:
         return tuple(unit.text for unit in units[: self._editable])
 
     def _sift(self, level: _Level, work: int) -> list[Repair]:
+        """An edit that runs long has most likely made a loop endless, so all are cut short at
+        first. The likeliest of those then get more steps.
+        """
+        level.ranking.favour(level.suspects)
+        before, screen = level.before, level.screen
+        if before.lines:  # it crashed, which says nothing about how long it ought to run
+            screen.steps = STEPS * (2 if self._sieve.tensors else 20)
+            return self._try(level, work)
+        screen.steps = FEW_STEPS + 4 * before.steps * bool(before.outputs)
+        if found := self._try(level, work):
+            return found
+        _limit_steps(screen, before)
+        again, level.cut_short = level.cut_short[:AGAIN], level.cut_short[AGAIN:]
+        return self._try(replace(level, waiting=iter(again), unsent=[], cut_short=[]), work // 3)
+
+    def _try(self, level: _Level, work: int) -> list[Repair]:
         sieve, until, code = self._sieve, self._sieve.work + work, code_of(level.units)
-        _limit_steps(level.screen, level.before)
         nearness_before = sieve.judge(level.screen, level.before)
         while sieve.work < until:
             if not level.unsent or not level.gate:
@@ -183,6 +203,13 @@ class Search:
             for place, ((candidate, _), attempt) in enumerate(zip(sent, attempts, strict=True)):
                 nearness, against = sieve.judge(level.screen, attempt), level.screen
                 promise = 4 * max(nearness - nearness_before, 0) + _further(attempt, level)
+                if attempt.steps > level.screen.steps:
+                    level.cut_short.append(sent[place])
+                # An edit that changes the result, and spoils none of it, is at the faulty part.
+                if attempt.outputs not in (None, level.before.outputs) and nearness >= nearness_before:
+                    suspicion = SUSPECT + NEARER * (nearness > nearness_before > 0)
+                    known = level.suspects.get(candidate.statement, 0)
+                    level.suspects[candidate.statement] = max(known, suspicion)
                 if nearness == 1:
                     units = _applied(level.units, candidate)
                     if not self._is_small(units, level):
@@ -217,6 +244,8 @@ class Search:
                     units = _applied(level.units, rival)
                     passes = sieve.judge(level.screen, attempt) == 1 and sieve.work < until
                     passes = passes and self._is_small(units, level)
+                    if passes and rival.statement is found.statement:
+                        return found
                     if passes and not self._first_to_fail(units, level.screen):
                         return rival
                 del rivals[: len(attempts)]
@@ -226,9 +255,8 @@ class Search:
         """Build on the edits that helped without being enough."""
         for units, lead, screen, before in itertools.islice(self._sound_leads(level), count):
             # Its neighbours at the same place have most likely done the same.
-            place = lead.view.statement_of(lead.edit.node)
             level.leads = [
-                (cost + 1.5 * (other.view.statement_of(other.edit.node) is place), other, against)
+                (cost + 1.5 * (other.statement is lead.statement), other, against)
                 for cost, other, against in level.leads
             ]
             second = self._level(units, screen, before, lead)
@@ -291,7 +319,7 @@ class Search:
     def _repairs(self, level: _Level, last: Candidate) -> list[Repair]:
         edit, first = last.edit, level.first
         if first is None:
-            return [Repair(last.unit, edit.at, edit.kind, edit.missing)]
+            return [Repair(last.unit, edit.at, last.kind, edit.missing)]
         one = first.edit
         shift = len(one.text) - (one.end - one.start)
         if first.unit == last.unit and edit.start >= one.start + len(one.text):
@@ -300,10 +328,10 @@ class Search:
             return self._overlapping(first, last)
         alone = self._units.copy()
         alone[last.unit] = alone[last.unit].edited(edit.start, edit.end, edit.text)
-        second = Repair(last.unit, edit.at, edit.kind, edit.missing)
+        second = Repair(last.unit, edit.at, last.kind, edit.missing)
         if self._key(alone) not in self._tried and self._first_to_fail(alone) is None:
             return [second]
-        return sorted([Repair(first.unit, one.at, one.kind, one.missing), second])
+        return sorted([Repair(first.unit, one.at, first.kind, one.missing), second])
 
     def _overlapping(self, first: Candidate, last: Candidate) -> list[Repair]:
         one, edit = first.edit, last.edit
@@ -311,8 +339,8 @@ class Search:
         shift = (len(one.text) - (one.end - one.start)) * (edit.at > one.start)
         at = one.at if inside else edit.at - shift
         repairs = [
-            (one.at, one.kind, one.missing),
-            (at, edit.kind, edit.missing or (inside and one.missing)),
+            (one.at, first.kind, one.missing),
+            (at, last.kind, edit.missing or (inside and one.missing)),
         ]
         return sorted(Repair(first.unit, *each) for each in repairs)
 

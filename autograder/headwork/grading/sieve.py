@@ -60,7 +60,7 @@ class Sieve:
         stop: Callable[[], bool],
     ) -> None:
         """``request`` holds what all requests share."""
-        self.work = 0
+        self.work, self.tensors = 0, request.tensors
         self._runner, self._tester, self._request, self._stop = runner, tester, request, stop
         self._failures = 0
 

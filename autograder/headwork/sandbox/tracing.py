@@ -10,7 +10,7 @@ import math
 import traceback
 import zlib
 from collections import Counter
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,8 @@ from headwork.trace import Crash, Sort, Trace, Value, Watched
 _SEE, _AT = "_headwork_see", "_headwork_at"
 _SAMPLES = {1, 2, 3, 4, 6, 9, 14, 22}  # the executions of a node at which we look
 _UNEVEN = np.cos(np.arange(1, 1025) * 0.7) + 2  # weights, so that order shows in a sum
-_PLAIN = {bool: Sort.BOOL, int: Sort.INT, float: Sort.FLOAT, str: Sort.STR, type(None): Sort.NONE}
+_PLAIN = {bool: Sort.BOOL, int: Sort.INT, float: Sort.FLOAT, str: Sort.STR, bytes: Sort.BYTES}
+_PLAIN[type(None)] = Sort.NONE
 _CONTAINERS = {list: Sort.LIST, tuple: Sort.TUPLE, set: Sort.SET, dict: Sort.DICT}
 _MODULE_PARTS = set(vars(nn.Module())) - {"training"}
 
@@ -58,11 +59,20 @@ def value_of(value: Any) -> Value:
             sort = _sort_of(value)
             shape = tuple(value.shape) if isinstance(value, Tensor) else ()
             text = _summary(value, 2)
+            options = _options(type(value).forward if sort is Sort.MODULE else value)
     except Exception:
         return Value(Sort.OTHER, (), "", False)
     digest = f"{zlib.crc32(text.encode(errors='replace')):x}" if text else ""
     rare = sort is Sort.FLOATS or len(text) > 12 or (sort is Sort.FLOAT and "." in text)
-    return Value(sort, shape, digest, bool(digest) and rare)
+    return Value(sort, shape, digest, bool(digest) and rare, options)
+
+
+def _options(function: Any) -> tuple[str, ...]:
+    if not isinstance(function, FunctionType):
+        return ()
+    code, count = function.__code__, len(function.__defaults__ or ())
+    optional = code.co_varnames[code.co_argcount - count : code.co_argcount]
+    return (*optional, *(function.__kwdefaults__ or ()))[:6]
 
 
 class _Watcher:

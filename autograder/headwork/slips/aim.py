@@ -6,9 +6,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from headwork.slips.edits import MOVES, Edit, Later
+from headwork.slips.edits import MOVES, Edit, Kind, Later
+from headwork.slips.operations import subject_of
 from headwork.slips.statements import LOOPS
-from headwork.slips.view import View, digests
+from headwork.slips.view import View, callee_of, digests
 from headwork.trace import Crash, Trace
 
 MOST = 3.2  # that a place can add: values can all be right, and a gradient or a dtype still wrong
@@ -46,9 +47,11 @@ class Aim:
             moves = isinstance(edit, Edit) and edit.kind in MOVES
             cost = self._costs[edit.node] * (edit.node is not self._view.tree)
             return min(max(cost, -0.8), 0.5) if edit.missing or moves else cost
+        if isinstance(edit, Edit) and edit.kind is Kind.EXTRA and _cuts_the_graph(edit.node):
+            return 0  # values say nothing about it
         if key not in self._cleared:
             within = [edit.node] * (not edit.wraps) + list(self._view.around(edit.node))
-            self._cleared[key] = 2.2 * any(map(self._is_right, within))
+            self._cleared[key] = 2.2 * any(map(self._is_rightly_made, within))
             self._cleared[key] += min(self._nodes.get(n, 0) for n in (edit.node, *within[:2]))
             statement = self._view.statement_of(edit.node)
             places = [statement]
@@ -118,11 +121,24 @@ class Aim:
                 if rare and not self._is_right(value):
                     self._costs[statement] += -0.8 if all(map(self._is_right, rare)) else 0.3
 
+    def _is_rightly_made(self, node: ast.AST) -> bool:
+        """A right value that is only named or handed on may still be in the wrong place."""
+        if not self._is_right(node) or isinstance(node, ast.Name):
+            return False
+        view, subject = self._view, subject_of(self._view, node)
+        if len(view.values(node)) == 1 and any(isinstance(n, LOOPS) for n in view.around(node)):
+            return False  # it may be right in the first turn only, and stand still
+        return subject is None or view.values(subject) != view.values(node)
+
     def _is_right(self, node: ast.AST) -> bool:
         if not isinstance(node, ast.expr):
             return False
         rare = digests(self._view.values(node), rare=True)
         return bool(rare) and rare <= self._right
+
+
+def _cuts_the_graph(node: ast.AST) -> bool:
+    return callee_of(node) == "detach" or getattr(node, "attr", "") == "data"
 
 
 @functools.lru_cache(maxsize=1024)

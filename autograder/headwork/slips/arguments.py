@@ -67,6 +67,7 @@ def argument_edits(view: View, node: ast.Call, words: Vocabulary) -> Iterator[Ed
         extras += [(4, f"{part}={each}.{part}") for each in tensors for part in ("device", "dtype")]
     for each in view.parameters:
         extras += [(3.0 if each in words.unused else 6.0, f"{each}={each}")] * (each != "self")
+    extras += _left_to_defaults(view, node, words)
     extras += [(3.0, "generator=generator")] * ("generator" in variables and "rand" in name)
     for cost, option in extras:
         if option.partition("=")[0] not in taken:
@@ -79,6 +80,9 @@ def argument_edits(view: View, node: ast.Call, words: Vocabulary) -> Iterator[Ed
         options.append((cost, Kind.ARGUMENT, [*given, each, *keywords]))
         if given and (name == "range" or each in words.unused or words.crash):
             options.append((cost + 0.8, Kind.ARGUMENT, [each, *everything]))
+    if name == "append" and len(given) == 1:
+        text = f"{view.source(node.func).removesuffix(name)}insert(0, {given[0]})"
+        yield view.replacing(node, text, 3.4, Kind.FUNCTION, at=node.func)
     if len(given) > 1:
         options.append((6, Kind.SYNTAX, [f"({', '.join(given)})", *keywords]))
         options.append((6, Kind.SYNTAX, [f"({', '.join(given[:2])})", *everything[2:]]))
@@ -86,6 +90,21 @@ def argument_edits(view: View, node: ast.Call, words: Vocabulary) -> Iterator[Ed
     start = view.text.index("(", start)
     for cost, kind, arguments in options:
         yield Edit(cost, kind, node, start, end, f"({', '.join(arguments)})", start - 1)
+
+
+def _left_to_defaults(view: View, node: ast.Call, words: Vocabulary) -> Iterator[tuple[float, str]]:
+    """The optional parameters of a function or a module that is written in Python."""
+    variables = view.variables(node)
+    fields = (name for name in variables if name.startswith("self."))
+    names = [*sorted(view.locals & variables.keys() - {"self"}), *fields]
+    for callee in variables.get(view.source(node.func), [])[:1]:
+        for option in callee.options:
+            yield 4.6, f"{option}=True"
+            for name in names:
+                last = name.rpartition(".")[2]
+                akin = not set(option.split("_")).isdisjoint(last.split("_"))
+                if akin or last in words.unused:
+                    yield 4.2 - akin, f"{option}={name}"
 
 
 def swaps(parts: list[str]) -> Iterator[list[str]]:

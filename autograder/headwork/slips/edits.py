@@ -19,6 +19,7 @@ class Kind(StrEnum):
     FORGOTTEN = "a forgotten step"
     FUNCTION = "another function"
     INDENTATION = "the indentation"
+    IN_PLACE = "an in-place operation"
     INDEX = "an index or a bound"
     NAME = "a name"
     OPERATOR = "an operator"

@@ -40,11 +40,12 @@ _RIVALS = """
     keys values items, T mT, weight bias, item tolist, cumsum sum cumprod, set list tuple,
     detach clone, clamp_min clamp_max, float long bool double int, range enumerate, shape size,
     choice choices sample, randint randrange, float32 float64 long bool int32, numel dim,
-    numel sum, random rng,
+    numel sum, random rng, heappush heappop heappushpop, encode decode, pop popleft, update subtract,
+   
     ValueError TypeError KeyError IndexError RuntimeError Exception AssertionError
 """
 _GROUPS = [group.split() for group in _RIVALS.split(",")]
-_SETTINGS = (("mean", "sum", "none"), ("left", "right"))
+_SETTINGS = (("mean", "sum", "none"), ("left", "right"), ("strict", "ignore", "replace"))
 _DTYPES = {"float", "long", "bool", "double", "int", "float32", "float64", "int32", "Tensor"}
 PACKAGES = {
     "F": "torch.nn.functional",
@@ -110,12 +111,16 @@ def _numbers(view: View, node: Any, number: float, words: Vocabulary) -> Iterato
         others += [(8, each) for each in range(3, 13)] * (number > 1)
     else:
         others = [(4.5, each) for each in (1 - number, -number, number * 10, number / 10, 0, 1, 2)]
+        others += [(4, 0.5)] * (0 < number < 1) + [(4.5, number**0.5)] * (number > 1)
         others += [(5, round(number + step, 6)) for step in (0.1, -0.1)]
     if kind is not Kind.AXIS:
         others += [(5 - (type(n) is float is type(number)), n) for n in words.numbers]
         names = named(view.variables(node), *NUMBERS)
         for name in names:
-            yield view.replacing(node, name, 4.2 + crowd(len(names)), Kind.VARIABLE)
+            cost = 3.6 if name in words.unused | words.lacking else 4.2 + crowd(len(names))
+            yield view.replacing(node, name, cost, Kind.EXPRESSION)
+        for entry in _entries_at_hand(view, node):
+            yield view.replacing(node, entry, 4.2, Kind.EXPRESSION)
         for name in named(view.variables(node), *CONTAINERS):
             yield view.replacing(node, f"len({name})", 6.5, kind)
     if kind is Kind.CONSTANT:
@@ -130,6 +135,13 @@ def _numbers(view: View, node: Any, number: float, words: Vocabulary) -> Iterato
         yield view.replacing(node, repr(int(number)), 5, Kind.DTYPE)
 
 
+def _entries_at_hand(view: View, node: ast.AST) -> Iterator[str]:
+    """What belongs to the key that a loop over a dict has come to."""
+    for loop in view.around(node):
+        if isinstance(loop, ast.For) and view.sort(loop.iter) is Sort.DICT:
+            yield f"{view.operand(loop.iter)}[{view.source(loop.target)}]"
+
+
 def _constants(view: View, node: ast.Constant, words: Vocabulary) -> Iterator[Edit]:
     value = node.value
     others: list[tuple[float, Any]] = [(6.5, 0), (7, None), (7, False), (7, True), (7, [])]
@@ -141,6 +153,7 @@ def _constants(view: View, node: ast.Constant, words: Vocabulary) -> Iterator[Ed
         others += [(4.5, each) for each in (f" {value}", f"{value} ", value.strip())]
         others += [(5, value.upper()), (5, value.lower()), (6, f"[{value}]"), (6, f"<{value}>")]
         others += [(3, each) for choices in _SETTINGS if value in choices for each in choices]
+        others += [(3.2, "-1e30")] * (value == "-inf")
     for cost, other in others:
         if repr(other) != repr(value):
             yield view.replacing(node, repr(other), cost, Kind.CONSTANT)
@@ -163,6 +176,10 @@ def _other_words(view: View, node: Any, words: Vocabulary) -> Iterator[Edit]:
     if view.is_callee(node):
         others = {name: 6.5 for name in words.calls if name} | others
         others[word[:-1] if word.endswith("_") else f"{word}_"] = 3 if word.endswith("_") else 6
+    elif _is_field(view, node) and view.source(node) not in view.variables(node):
+        others = dict.fromkeys(words.fields, 3.4 + crowd(len(words.fields))) | others
+    if word == "inf":
+        yield view.replacing(node, "1e30", 3.2, Kind.CONSTANT)
     if words.crash and isinstance(node, ast.Attribute):
         close = difflib.get_close_matches(word, words.crash.near, 4, 0.5)
         others |= dict.fromkeys(close, 3.0)
@@ -170,6 +187,7 @@ def _other_words(view: View, node: Any, words: Vocabulary) -> Iterator[Edit]:
     for other, cost in others.items():
         if other != word:
             kind = Kind.DTYPE if {word, other} <= _DTYPES else Kind.FUNCTION
+            kind = Kind.IN_PLACE if word.rstrip("_") == other.rstrip("_") else kind
             yield view.replacing(node, prefix + other, cost, kind, at=node)
     if isinstance(node, ast.Attribute) and view.sort(node.value) is Sort.PACKAGE:
         for other in {"torch", "math", "F"} - {view.source(node.value)}:
@@ -177,6 +195,10 @@ def _other_words(view: View, node: Any, words: Vocabulary) -> Iterator[Edit]:
                 yield view.replacing(
                     node, f"{package(view, other)}.{word.lower()}", 5, Kind.FUNCTION
                 )
+
+
+def _is_field(view: View, node: ast.AST) -> bool:
+    return isinstance(node, ast.Attribute) and view.sort(node.value) in (Sort.TUPLE, Sort.OTHER)
 
 
 def _other_variables(view: View, node: Any, words: Vocabulary) -> Iterator[Edit]:
@@ -211,7 +233,7 @@ def _other_variables(view: View, node: Any, words: Vocabulary) -> Iterator[Edit]
             yield view.replacing(node, text, 7.5, Kind.CONSTANT)
     if sort_of(values) is Sort.INT:
         for name in (names := named(variables, *CONTAINERS)):
-            yield view.replacing(node, f"len({name})", 4.4 + crowd(len(names)), Kind.VARIABLE)
+            yield view.replacing(node, f"len({name})", 4.4 + crowd(len(names)), Kind.EXPRESSION)
 
 
 def _for_unknown_name(view: View, node: ast.Name) -> Iterator[Edit]:

@@ -16,6 +16,7 @@ from headwork.slips.view import (
     callee_of,
     number_in,
     sort_of,
+    tokens,
 )
 from headwork.slips.vocabulary import Vocabulary
 from headwork.trace import Sort
@@ -114,10 +115,19 @@ def operation_edits(view: View, node: Any, words: Vocabulary) -> Iterator[Edit]:
         case ast.Call():
             yield from _calls(view, node)
             yield from argument_edits(view, node, words)
+        case ast.Lambda(args=ast.arguments(args=[item])):
+            yield from _tie_breaks(view, node.body, item.arg, words)
         case ast.ListComp() | ast.GeneratorExp() | ast.SetComp():
             for condition in node.generators[-1].ifs:
                 yield view.replacing(condition, "True", 5.5, Kind.CONDITION)
             yield from _filters(view, node)
+
+
+def _tie_breaks(view: View, key: ast.expr, item: str, words: Vocabulary) -> Iterator[Edit]:
+    """A key for sorting that stops short."""
+    parts = ", ".join(map(view.source, key.elts if isinstance(key, ast.Tuple) else [key]))
+    for part in ("", "[0]", "[1]", "[2]", *(f".{name}" for name in words.fields)):
+        yield view.replacing(key, f"({parts}, {item}{part})", 4.2, Kind.FORGOTTEN)
 
 
 def _filters(view: View, node: Any) -> Iterator[Edit]:
@@ -240,7 +250,7 @@ def _subscripts(view: View, node: ast.Subscript) -> Iterator[Edit]:
         list(map(view.source, index.elts)) if isinstance(index, ast.Tuple) else [view.source(index)]
     )
     options: list[tuple[float, list[str]]] = []
-    tensor = view.sort(node.value) in TENSORS
+    tensor, habits = view.sort(node.value) in TENSORS, _indices_like(view, index)
     for place in range(len(parts) + 1) if tensor else ():
         for cost, extra in ((3.6, ":"), (4.6, "None"), (4.6, "..."), (5.5, "0"), (5.5, "-1")):
             options.append((cost, [*parts[:place], extra, *parts[place:]]))
@@ -251,9 +261,17 @@ def _subscripts(view: View, node: ast.Subscript) -> Iterator[Edit]:
         elif tensor or part != ":":
             others += ["0", "-1", *(["None"] * tensor), *filter(None, part.split(":"))]
         options += [(4.8, [*parts[:place], other, *parts[place + 1 :]]) for other in others]
+    options += [(3.6 + crowd(len(habits)), [each]) for each in habits]
     for cost, changed in options:
         start, end = view.span(index)
         yield Edit(cost, Kind.INDEX, node, start, end, ", ".join(changed), start)
+
+
+def _indices_like(view: View, index: ast.expr) -> list[str]:
+    """Those that the function uses elsewhere, and that share a variable with this one."""
+    names = view.locals.intersection(tokens(view.source(index)))
+    used = {view.source(n.slice) for n in view.expressions if isinstance(n, ast.Subscript)}
+    return sorted(each for each in used - {view.source(index)} if names.intersection(tokens(each)))
 
 
 def _slices(view: View, node: ast.Slice) -> Iterator[Edit]:

@@ -9,11 +9,11 @@ import functools
 import heapq
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from headwork.slips.aim import Aim, Evidence
-from headwork.slips.edits import MOVES, Edit, Edits, Later
+from headwork.slips.edits import MOVES, Edit, Edits, Kind, Later
 from headwork.slips.leaves import leaf_edits
 from headwork.slips.operations import operation_edits
 from headwork.slips.pieces import piece_edits
@@ -21,19 +21,21 @@ from headwork.slips.statements import statement_edits
 from headwork.slips.steps import step_edits
 from headwork.slips.style import MOST_IN_STYLE, Style
 from headwork.slips.units import Unit
-from headwork.slips.view import View, tokens
+from headwork.slips.view import View, callee_of, tokens
 from headwork.slips.vocabulary import Vocabulary
 from headwork.trace import Watched
 
 MAX_CODE = 12_000  # characters in all the functions together
 MAX_EDITS, MAX_RIVALS = 60_000, 32
 AIM_IN_A_TIE, STEP_IN_A_TIE, MARGIN = 0.3, 0.6, 0.2
+FAR_FETCHED = 4.8
 _ASSIGNMENT = re.compile(r"^(\w+ = |return )(.+)$")
 # Steps that change only a result's form, and steps that change only its values.
 _FORM = {"item", "tolist", "squeeze", "unsqueeze", "flatten", "contiguous", "to", "float", "long"}
 _FORM |= {"bool", "detach", "tuple", "str", "len", "range", "enumerate", "weight", "values"}
 _VALUES = {"sqrt", "exp", "log", "relu", "tanh", "abs", "sigmoid", "nan_to_num", "flip", "tril"}
 _VALUES |= {"triu", "softmax", "log_softmax", "clone", "detach"}
+_CASTS = {"dtype", "type_as"}
 
 
 class Candidate(NamedTuple):
@@ -45,6 +47,21 @@ class Candidate(NamedTuple):
     @property
     def text(self) -> str:
         return self.view.text[: self.edit.start] + self.edit.text + self.view.text[self.edit.end :]
+
+    @property
+    def statement(self) -> ast.stmt:
+        return self.view.statement_of(self.edit.node)  # type: ignore[no-any-return]
+
+    @property
+    def kind(self) -> Kind:
+        """Whatever is done to a cast, the student is best told that it is about a dtype."""
+        view, edit = self.view, self.edit
+        before = set(tokens(view.text[edit.start : edit.end]))
+        parent = view.parent.get(edit.node)
+        around = {getattr(parent, "attr", None), getattr(parent, "arg", None)}
+        around.add(callee_of(parent or edit.node))
+        words = before ^ set(tokens(edit.text)) | (around if edit.kind is Kind.VARIABLE else set())
+        return Kind.DTYPE if words & _CASTS and not edit.missing else edit.kind
 
     @property
     def brings(self) -> set[str]:
@@ -92,6 +109,7 @@ class Ranking:
         self._words = Vocabulary(own, evidence.reference, evidence.failing.crash)
         self._queue: list[tuple[float, int, int, Edit | Later]] = []
         self._aims: dict[int, Aim] = {}
+        self._leads: dict[ast.stmt, float] = {}
         self._order = itertools.count()
         seen, room = worked_out(evidence.failing.functions), MAX_CODE
         for number, view in enumerate(own):
@@ -108,12 +126,23 @@ class Ranking:
             else:
                 yield Candidate(cost, number, edit, self._own[number])
 
+    def favour(self, leads: Mapping[ast.stmt, float]) -> None:
+        """From now on, the edits of these statements cost so much less."""
+        gains = {each: lead - self._leads.get(each, 0) for each, lead in leads.items()}
+        if any(gains.values()):
+            self._leads = dict(leads)
+            self._queue = [
+                (cost - gains.get(self._own[unit].statement_of(edit.node), 0), order, unit, edit)
+                for cost, order, unit, edit in self._queue
+            ]
+            heapq.heapify(self._queue)
+
     def rivals(self, found: Candidate, unsent: Iterable[Candidate]) -> list[Candidate]:
-        """The untried edits of other statements that would undo a likelier slip than this one.
+        """The untried edits that would undo a likelier slip than this one.
 
         The aim and the reference say what to try first, but little about two repairs that work.
         """
-        style, place = Style(self._own), found.view.statement_of(found.edit.node)
+        style, place = Style(self._own), found.statement
 
         def plain(cost: float, edit: Edit | Later) -> float:
             return edit.cost + AIM_IN_A_TIE * (cost - edit.cost) + STEP_IN_A_TIE * edit.wraps
@@ -132,13 +161,17 @@ class Ranking:
                     rivals.append(Candidate(cost, number, edit, self._own[number]))
         ranked = sorted((likelihood(each), n) for n, each in enumerate(rivals))
         better = [rivals[n] for cost, n in ranked if cost < bound]
-        better = [each for each in better if each.view.statement_of(each.edit.node) is not place]
+        if all(each.statement is place for each in better):
+            return []
+        # A repair that is far-fetched has many rivals, and is the likeliest to lose to one.
+        most = MAX_RIVALS * (1 if bound < FAR_FETCHED else 4)
         same_step = [each for each in better if each.brings >= found.brings][:MAX_RIVALS]
-        return [each for n, each in enumerate(better) if n < MAX_RIVALS or each in same_step]
+        return [each for n, each in enumerate(better) if n < most or each in same_step]
 
     def _add(self, number: int, edits: Iterable[Edit | Later]) -> None:
         for edit in edits:
             cost = edit.cost + self._aims[number].at(edit)
+            cost -= self._leads.get(self._own[number].statement_of(edit.node), 0)
             cost -= _promise(self._own[number], edit, self._words, self._evidence)
             heapq.heappush(self._queue, (round(cost, 3), next(self._order), number, edit))
 

@@ -62,7 +62,8 @@ def _rewrites(view: View, node: Any) -> Iterator[Edit]:
         case ast.AugAssign():
             target, value = view.source(node.target), view.operand(node.value)
             sign = SIGNS[type(node.op)]
-            options.append((3.2, Kind.OPERATOR, f"{target} = {target} {sign} {value}"))
+            if view.sort(node.target) not in NUMBERS:
+                options.append((3.2, Kind.IN_PLACE, f"{target} = {target} {sign} {value}"))
             options.append((3.8, Kind.OPERATOR, f"{target} = {value}"))
             options += [(3.4, Kind.OPERATOR, f"{target} {s}= {value}") for s in MEANT[sign][:2]]
             names = named(view.variables(node), *filter(None, [view.sort(node.value)]))
@@ -207,6 +208,7 @@ def _additions(view: View, node: Any, words: Vocabulary) -> Iterator[Edit]:
         for cost, text in options:
             yield view.inserting(node, after, text, cost)
     yield from _resets(view, node)
+    yield from _remainders(view, node)
 
 
 def _uses(view: View, node: Any, words: Vocabulary) -> Iterator[tuple[float, str]]:
@@ -232,6 +234,25 @@ def _resets(view: View, node: Any) -> Iterator[Edit]:
                 yield view.inserting(node, True, f"{name}[{key}] = {value}", 5.2)
 
 
+def _remainders(view: View, node: Any) -> Iterator[Edit]:
+    """What a slice leaves out, or what is left over when a loop ends, was never seen to."""
+    if not view.reached(node) or hasattr(node, "body"):
+        return
+    start, end = view.span(node)
+    loop = next((each for each in view.around(node) if isinstance(each, LOOPS)), None)
+    if loop and isinstance(node, ast.Expr):
+        yield view.inserting(loop, True, view.source(node), 5.0)
+    for part in (each for each in view.parts_of(node) if isinstance(each, ast.Slice)):
+        first, last = view.span(part)
+        if loop and part.lower and part.upper:
+            rest = view.text[start : view.span(part.upper)[0]] + view.text[last:end]
+            yield view.inserting(loop, True, rest, 4.0)
+        edge = {"1:": "0", ":-1": "-1"}.get(view.source(part))
+        if edge and isinstance(node, ast.Assign) and last < (stop := view.span(node.targets[0])[1]):
+            target = view.text[start:first] + edge + view.text[last:stop]
+            yield from (view.inserting(node, True, f"{target} = {n}", 4.0) for n in (0, 1))
+
+
 def _returns(view: View, node: Any, after: bool) -> list[tuple[float, str]]:
     variables = view.after(node) if after else view.variables(node)
     names = [n for n in variables if n in view.locals and sort_of(variables[n]) not in CALLABLES]
@@ -252,6 +273,8 @@ def _openings(view: View, node: Any, words: Vocabulary) -> Iterator[tuple[float,
                 yield 5.4 if words.crash else 6.2, f"if not {name}:\n    return {value}"
         elif sort in TENSORS:
             yield 5.2, f"{name} = {name}.clone()"
+        elif sort is Sort.OTHER:  # an iterator, which the first loop uses up
+            yield 5.0, f"{name} = list({name})"
         elif sort is Sort.INT:
             yield 7, f"if {name} == 0:\n    return []"
     if words.crash and words.crash.error in ("NameError", "UnboundLocalError"):

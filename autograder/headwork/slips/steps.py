@@ -7,7 +7,7 @@ from typing import Any
 
 from headwork.slips.edits import Edits, Kind, Later
 from headwork.slips.leaves import crowd, is_axis, named, package
-from headwork.slips.view import CONTAINERS, NUMBERS, TENSORS, View, callee_of, number_in, sort_of
+from headwork.slips.view import CONTAINERS, NUMBERS, SEQUENCES, TENSORS, View, callee_of, number_in, sort_of
 from headwork.slips.vocabulary import Vocabulary
 from headwork.trace import Sort
 
@@ -51,8 +51,9 @@ _STEPS = {
     Sort.BOOL: "3.6 not □",
     Sort.STR: """
         5.0 [□]; □[1:]; □[2:]
-        6.2 □.lower(); □.strip(); len(□); □[:-1]; □[0]; (□,); int(□); □.split()
+        6.2 □.lower(); □.strip(); len(□); □[:-1]; □[0]; (□,); int(□); □.split(); □.encode()
     """,
+    Sort.BYTES: "5.0 [□]; □.decode(); len(□)\n6.2 □[1:]; □[:-1]; □[0]; (□,); list(□)",
     Sort.LIST: """
         4.2 list(□)
         5.2 sorted(□); len(□); □[0]; □[1:]; □[:-1]; □[::-1]; □[-1]; [□]; range(len(□))
@@ -65,7 +66,7 @@ _STEPS = {
     """,
     Sort.SET: "4.6 set(□); list(□); sorted(□); len(□)",
     Sort.DICT: "4.6 list(□); □.items(); □.values(); sorted(□); dict(□); len(□)",
-    Sort.OTHER: "5.0 list(□); □[0]; □[-1]; len(□)",
+    Sort.OTHER: "5.0 list(□); □[0]; □[-1]; len(□); list(□)[::-1]",
     Sort.FUNCTION: "3.5 □()",
     Sort.MODULE: "5.5 □.weight",
 }
@@ -216,9 +217,9 @@ def _with_variable(sort: Sort, other: Sort) -> list[tuple[float, list[str]]]:
         return _table("5.0 □ - len(◇)\n5.6 ◇[□]; □ + len(◇); min(□, len(◇))")
     if sort is Sort.INT and other in TENSORS:
         return _table("6.0 min(□, ◇.shape[-1])\n6.8 □ + ◇.shape[1]")
-    if sort is other and sort in (Sort.LIST, Sort.STR, Sort.TUPLE):
+    if sort is other and sort in SEQUENCES:
         return _table("4.4 □ + ◇; ◇ + □")
-    if sort is Sort.LIST and other in (Sort.INT, Sort.STR):
+    if sort is Sort.LIST and other in (Sort.INT, Sort.STR, Sort.BYTES):
         return _table(
             "4.6 □ + [◇]\n5.2 [◇] + □" + "\n5.0 □[:◇]\n5.6 □[◇:]; □ * ◇" * (other is Sort.INT)
         )

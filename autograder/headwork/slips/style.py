@@ -8,11 +8,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from headwork.slips.edits import Edit
+from headwork.slips.edits import Edit, Kind
 from headwork.slips.view import View, callee_of, tokens
 
 MOST_IN_STYLE = 1.5  # that a step can gain
-_SIZE = re.compile(r"[\w.]+\.(shape\[-?\d\]|size\(-?\d\)|numel\(\))|len\([\w.]+\)|self\.\w+")
+_SIZE = re.compile(r"[\w.]+\.(shape(\[.*\])?|size\(-?\d?\)|numel\(\))|len\([\w.]+\)|self\.\w+")
+_ALIAS = re.compile(r"[\w.]+(\[.*:.*\]|\.detach\(\))?")
 # Parts of a variable's name, and the steps that they promise.
 _PROMISES = {
     ("scale", "denom", "root", "std", "factor"): {"sqrt", "**", "rsqrt"},
@@ -31,12 +32,21 @@ class Style:
             for view in own
             for statement in view.statements[1:]
         )
+        self._helpers = {view.unit.name for view in own if not view.unit.owner}
         # Somebody who does one thing on each line did not mean to do two on this one.
         counts = sorted(view.busy(each) for view in own for each in view.statements[1:])
         self._sparse = len(counts) > 5 and counts[len(counts) * 3 // 4] <= 1
 
     def of(self, view: View, edit: Edit) -> float:
         """What to add to the edit's cost."""
+        old, new = Counter(tokens(view.text[edit.start : edit.end])), Counter(tokens(edit.text))
+        # The less of their work it rewrites or goes round, the likelier it is what they meant.
+        cost = 0.25 * min(max((new - old).total() - 3, 0), 10)
+        cost += 3 * any(name in self._helpers for name in old.keys() - new.keys())
+        cost += 2.5 * (edit.kind is Kind.IN_PLACE and _changes_an_alias(view, edit))
+        return cost + self._of_a_step(view, edit)
+
+    def _of_a_step(self, view: View, edit: Edit) -> float:
         statement = view.statement_of(edit.node)
         start, end = view.span(statement)
         step_in_a_line = edit.wraps and not edit.missing and not hasattr(statement, "body")
@@ -59,6 +69,17 @@ class Style:
             elif _SIZE.fullmatch(view.source(statement.value)):
                 cost += 2.5  # it only gives a size a name
         return max(cost, -MOST_IN_STYLE)
+
+
+def _changes_an_alias(view: View, edit: Edit) -> bool:
+    """Whoever gives a value a second name, and then changes it, meant to make a copy."""
+    changed = tokens(view.text[edit.start : edit.end])[0]
+    return any(
+        isinstance(each, ast.Assign)
+        and view.source(each.targets[0]) == changed
+        and _ALIAS.fullmatch(view.source(each.value))
+        for each in view.statements
+    )
 
 
 def _shape(view: View, line: str) -> tuple[str, ...]:

@@ -12,13 +12,13 @@ from headwork.trace import Sort, Value, Watched
 
 TENSORS = (Sort.FLOATS, Sort.INTS, Sort.BOOLS)
 NUMBERS = (Sort.INT, Sort.FLOAT)
-SEQUENCES = (Sort.LIST, Sort.TUPLE, Sort.STR)
+SEQUENCES = (Sort.LIST, Sort.TUPLE, Sort.STR, Sort.BYTES)
 CONTAINERS = (*SEQUENCES, Sort.SET, Sort.DICT)
 CALLABLES = (Sort.MODULE, Sort.FUNCTION)
 Variables = dict[str, list[Value]]
 
 _ATOMS = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.List, ast.ListComp, ast.JoinedStr)
-_LITERALS = {bool: Sort.BOOL, int: Sort.INT, float: Sort.FLOAT, str: Sort.STR}
+_LITERALS = {bool: Sort.BOOL, int: Sort.INT, float: Sort.FLOAT, str: Sort.STR, bytes: Sort.BYTES}
 _TOKEN = re.compile(r"'[^']*'|[\w.]*\d\.\d+|\w+|[-+*/%@&|^~<>=!]+|\[")
 
 
