@@ -1,6 +1,5 @@
 """The search for one or two small edits that make every test of an exercise pass."""
 
-import ast
 import contextlib
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -11,7 +10,7 @@ from headwork.grading.sieve import STEPS, Exhausted, Screen, Sieve
 from headwork.grading.tester import Finding
 from headwork.sandbox.messages import Code
 from headwork.sandbox.variants import NOTE, Attempt
-from headwork.slips.aim import Evidence
+from headwork.slips.aim import Effects, Evidence
 from headwork.slips.edits import Kind
 from headwork.slips.effort import Room
 from headwork.slips.ranking import Candidate, Ranking, worked_out
@@ -27,7 +26,6 @@ ONE_IS_BETTER = 200_000  # more work for single edits, once a pair is found
 # On a tiny input, this many steps are a loop that never ends. A proof would take seconds to say so.
 PATIENT_STEPS, TINY = 100 * STEPS, 3000
 FEW_STEPS, AGAIN = STEPS // 6, 16
-SUSPECT, NEARER = 1.0, 0.6  # off the cost of edits
 BATCH, MAX_LEADS = 32, 12
 CHEAP = 2500  # the work of a test that is good enough to sift with
 
@@ -66,7 +64,7 @@ class _Level:
     leads: list[tuple[float, Candidate, Screen]] = field(default_factory=list)
     unsent: list[tuple[Candidate, str]] = field(default_factory=list)
     cut_short: list[tuple[Candidate, str]] = field(default_factory=list)  # they ran out of steps
-    suspects: dict[ast.stmt, float] = field(default_factory=dict)
+    effects: Effects = field(default_factory=Effects)
 
 
 class Search:
@@ -174,7 +172,7 @@ class Search:
         """An edit that runs long has most likely made a loop endless, so all are cut short at
         first. The likeliest of those then get more steps.
         """
-        level.ranking.favour(level.suspects)
+        level.ranking.adjust(level.effects.costs())
         before, screen = level.before, level.screen
         if before.lines:  # it crashed, which says nothing about how long it ought to run
             screen.steps = STEPS * (2 if self._sieve.tensors else 20)
@@ -205,11 +203,8 @@ class Search:
                 promise = 4 * max(nearness - nearness_before, 0) + _further(attempt, level)
                 if attempt.steps > level.screen.steps:
                     level.cut_short.append(sent[place])
-                # An edit that changes the result, and spoils none of it, is at the faulty part.
-                if attempt.outputs not in (None, level.before.outputs) and nearness >= nearness_before:
-                    suspicion = SUSPECT + NEARER * (nearness > nearness_before > 0)
-                    known = level.suspects.get(candidate.statement, 0)
-                    level.suspects[candidate.statement] = max(known, suspicion)
+                changed = attempt.outputs not in (None, level.before.outputs)
+                level.effects.note(candidate.statement, changed, nearness_before, nearness)
                 if nearness == 1:
                     units = _applied(level.units, candidate)
                     if not self._is_small(units, level):

@@ -2,6 +2,7 @@
 
 import ast
 import functools
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,7 @@ from headwork.slips.view import View, callee_of, digests
 from headwork.trace import Crash, Trace
 
 MOST = 3.2  # that a place can add: values can all be right, and a gradient or a dtype still wrong
+NEARER, IDLE, ENOUGH = 0.6, 1.0, 6  # a statement is idle once so many of its edits were in vain
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,26 @@ class Evidence:
     reference: Sequence[View] = ()
     has_the_form: bool = False  # the result has the right types and shapes, and wrong values
     hints: Collection[str] = ()  # words that the repair is likely to hold
+
+
+class Effects:
+    """What the edits of each statement did to the result. Those of the faulty one tend to change
+    it without spoiling what was right, and now and then bring it nearer.
+    """
+
+    def __init__(self) -> None:
+        self._tried: Counter[ast.stmt] = Counter()
+        self._costs: dict[ast.stmt, float] = {}
+
+    def note(self, statement: ast.stmt, changed: bool, before: float, after: float) -> None:
+        """``before`` and ``after`` say how near the result was to right, 0 for a crash."""
+        self._tried[statement] += after > 0 or not before  # a crash of its own making tells nothing
+        if changed and after >= before:
+            cost = -NEARER * (after > before > 0)
+            self._costs[statement] = min(cost, self._costs.get(statement, 0))
+
+    def costs(self) -> dict[ast.stmt, float]:
+        return {each: IDLE for each, n in self._tried.items() if n >= ENOUGH} | self._costs
 
 
 class Aim:

@@ -89,7 +89,8 @@ def argument_edits(view: View, node: ast.Call, words: Vocabulary) -> Iterator[Ed
     start, end = view.span(node.func)[1], view.span(node)[1]
     start = view.text.index("(", start)
     for cost, kind, arguments in options:
-        yield Edit(cost, kind, node, start, end, f"({', '.join(arguments)})", start - 1)
+        at = end - 2 if arguments[:-1] == everything else start - 1  # a call may take many lines
+        yield Edit(cost, kind, node, start, end, f"({', '.join(arguments)})", at)
 
 
 def _left_to_defaults(view: View, node: ast.Call, words: Vocabulary) -> Iterator[tuple[float, str]]:

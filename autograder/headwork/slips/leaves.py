@@ -176,7 +176,7 @@ def _other_words(view: View, node: Any, words: Vocabulary) -> Iterator[Edit]:
     if view.is_callee(node):
         others = {name: 6.5 for name in words.calls if name} | others
         others[word[:-1] if word.endswith("_") else f"{word}_"] = 3 if word.endswith("_") else 6
-    elif _is_field(view, node) and view.source(node) not in view.variables(node):
+    elif view.is_field(node) and view.source(node) not in view.variables(node):
         others = dict.fromkeys(words.fields, 3.4 + crowd(len(words.fields))) | others
     if word == "inf":
         yield view.replacing(node, "1e30", 3.2, Kind.CONSTANT)
@@ -195,10 +195,6 @@ def _other_words(view: View, node: Any, words: Vocabulary) -> Iterator[Edit]:
                 yield view.replacing(
                     node, f"{package(view, other)}.{word.lower()}", 5, Kind.FUNCTION
                 )
-
-
-def _is_field(view: View, node: ast.AST) -> bool:
-    return isinstance(node, ast.Attribute) and view.sort(node.value) in (Sort.TUPLE, Sort.OTHER)
 
 
 def _other_variables(view: View, node: Any, words: Vocabulary) -> Iterator[Edit]:

@@ -181,6 +181,7 @@ class _Borrowed:
                     continue
                 theirs = sum(isinstance(each, LOOPS) for each in source.around(piece))
                 cost = 4.4 + doubt + 1.2 * abs(depth - theirs)
+                cost += 0.8 * (view.unit.name != source.unit.name)
                 cost += 2.5 * abs(
                     progress - source.statements.index(piece) / len(source.statements)
                 )

@@ -69,6 +69,11 @@ class Candidate(NamedTuple):
         before = self.view.text[self.edit.start : self.edit.end]
         return set(tokens(self.edit.text)) - set(tokens(before))
 
+    def is_like(self, other: "Candidate") -> bool:
+        """Whether it is about the same edit, written another way."""
+        same = self.edit.kind is other.edit.kind and self.edit.missing == other.edit.missing
+        return same and self.brings == other.brings
+
     def noting(self, function: str) -> str:
         """Its text, with the value of the edited statement passed through a function."""
         view, edit = self.view, self.edit
@@ -109,7 +114,7 @@ class Ranking:
         self._words = Vocabulary(own, evidence.reference, evidence.failing.crash)
         self._queue: list[tuple[float, int, int, Edit | Later]] = []
         self._aims: dict[int, Aim] = {}
-        self._leads: dict[ast.stmt, float] = {}
+        self._extra: dict[ast.stmt, float] = {}
         self._order = itertools.count()
         seen, room = worked_out(evidence.failing.functions), MAX_CODE
         for number, view in enumerate(own):
@@ -126,13 +131,13 @@ class Ranking:
             else:
                 yield Candidate(cost, number, edit, self._own[number])
 
-    def favour(self, leads: Mapping[ast.stmt, float]) -> None:
-        """From now on, the edits of these statements cost so much less."""
-        gains = {each: lead - self._leads.get(each, 0) for each, lead in leads.items()}
-        if any(gains.values()):
-            self._leads = dict(leads)
+    def adjust(self, costs: Mapping[ast.stmt, float]) -> None:
+        """From now on, the edits of these statements cost so much more."""
+        if costs != self._extra:
+            changes = {each: cost - self._extra.get(each, 0) for each, cost in costs.items()}
+            self._extra = dict(costs)
             self._queue = [
-                (cost - gains.get(self._own[unit].statement_of(edit.node), 0), order, unit, edit)
+                (cost + self._among(changes, unit, edit), order, unit, edit)
                 for cost, order, unit, edit in self._queue
             ]
             heapq.heapify(self._queue)
@@ -160,18 +165,28 @@ class Ranking:
                 else:
                     rivals.append(Candidate(cost, number, edit, self._own[number]))
         ranked = sorted((likelihood(each), n) for n, each in enumerate(rivals))
-        better = [rivals[n] for cost, n in ranked if cost < bound]
-        if all(each.statement is place for each in better):
+        better = [
+            (cost, rivals[n])
+            for cost, n in ranked
+            if cost < bound and (rivals[n].statement is not place or rivals[n].is_like(found))
+        ]
+        if all(each.statement is place for _, each in better):
             return []
         # A repair that is far-fetched has many rivals, and is the likeliest to lose to one.
         most = MAX_RIVALS * (1 if bound < FAR_FETCHED else 4)
-        same_step = [each for each in better if each.brings >= found.brings][:MAX_RIVALS]
-        return [each for n, each in enumerate(better) if n < most or each in same_step]
+        same_step = [n for n, (_, each) in enumerate(better) if each.brings >= found.brings]
+        aimed = sorted(range(len(better)), key=lambda n: better[n][0] + better[n][1].cost)
+        chosen = {*range(MAX_RIVALS // 2), *aimed[:most], *same_step[:MAX_RIVALS]}
+        return [each for n, (_, each) in enumerate(better) if n in chosen]
+
+    def _among(self, costs: Mapping[ast.stmt, float], unit: int, edit: Edit | Later) -> float:
+        """How a statement's edits fared says nothing about what is missing beside it."""
+        return 0 if edit.missing else costs.get(self._own[unit].statement_of(edit.node), 0)
 
     def _add(self, number: int, edits: Iterable[Edit | Later]) -> None:
         for edit in edits:
             cost = edit.cost + self._aims[number].at(edit)
-            cost -= self._leads.get(self._own[number].statement_of(edit.node), 0)
+            cost += self._among(self._extra, number, edit)
             cost -= _promise(self._own[number], edit, self._words, self._evidence)
             heapq.heappush(self._queue, (round(cost, 3), next(self._order), number, edit))
 
@@ -201,7 +216,8 @@ def _promise(view: View, edit: Edit | Later, words: Vocabulary, evidence: Eviden
     if isinstance(edit, Edit):
         before = tokens(view.text[edit.start : edit.end])
         promise -= 0.15 * min(max(len(tokens(edit.text)) - len(before) - 1, 0), 8)
-        promise -= 1.0 * bool(words.used_once.intersection(before) - new)
+        dropped = words.used_once.intersection(before) - new
+        promise -= 1.0 * any(before.count(name) == 1 for name in dropped)  # or a lambda bound it
         new.difference_update(before)
         if edit.wraps and not edit.missing and new.isdisjoint(evidence.hints):
             promise -= 2.0 * bool(new & (_FORM if evidence.has_the_form else _VALUES))

@@ -7,7 +7,16 @@ from typing import Any
 
 from headwork.slips.edits import Edits, Kind, Later
 from headwork.slips.leaves import crowd, is_axis, named, package
-from headwork.slips.view import CONTAINERS, NUMBERS, SEQUENCES, TENSORS, View, callee_of, number_in, sort_of
+from headwork.slips.view import (
+    CONTAINERS,
+    NUMBERS,
+    SEQUENCES,
+    TENSORS,
+    View,
+    callee_of,
+    number_in,
+    sort_of,
+)
 from headwork.slips.vocabulary import Vocabulary
 from headwork.trace import Sort
 

@@ -122,6 +122,12 @@ class View:
     def is_callee(self, node: ast.AST) -> bool:
         return getattr(self.parent[node], "func", None) is node
 
+    def is_field(self, node: ast.AST) -> bool:
+        """Whether it is an attribute of a record."""
+        if not isinstance(node, ast.Attribute) or self.is_callee(node):
+            return False
+        return self.sort(node.value) in (Sort.TUPLE, Sort.OTHER)
+
     def is_condition(self, node: ast.AST) -> bool:
         parent = self.parent[node]
         if isinstance(parent, ast.BoolOp):

@@ -33,7 +33,9 @@ class Vocabulary:
         theirs = Counter(token for view in reference for token in tokens(view.text))
         private = {name for view in reference for name in view.locals - {*view.parameters}}
         self.calls = _unique([callee_of(n) for v in reference for n in v.expressions])
-        self.fields = _unique([name for view in (*own, *reference) for name in _fields(view)])
+        self.fields = _unique(
+            [n.attr for v in (*own, *reference) for n in v.expressions if v.is_field(n)]
+        )
         # A slip often leaves something unused, and the reference has what a slip left out.
         self.unused = {name for view in own for name in _unused(view, written)}
         self.lacking = {t for t in theirs.keys() - written.keys() - private if _is_word(t)}
@@ -43,12 +45,6 @@ class Vocabulary:
     def is_unknown(self, view: View, name: ast.Name) -> bool:
         known = view.variables(name).keys() | view.outer.keys()
         return name.id not in known and not hasattr(builtins, name.id)
-
-
-def _fields(view: View) -> list[str]:
-    """The attributes that it reads from records."""
-    nodes = (n for n in view.expressions if isinstance(n, ast.Attribute) and not view.is_callee(n))
-    return [node.attr for node in nodes if view.sort(node.value) in (Sort.TUPLE, Sort.OTHER)]
 
 
 def _loads(view: View) -> Counter[str]:
