@@ -40,8 +40,8 @@ _RIVALS = """
     keys values items, T mT, weight bias, item tolist, cumsum sum cumprod, set list tuple,
     detach clone, clamp_min clamp_max, float long bool double int, range enumerate, shape size,
     choice choices sample, randint randrange, float32 float64 long bool int32, numel dim,
-    numel sum, random rng, heappush heappop heappushpop, encode decode, pop popleft, update subtract,
-   
+    numel sum, random rng, heappush heappop heappushpop, encode decode, pop popleft,
+    update subtract,
     ValueError TypeError KeyError IndexError RuntimeError Exception AssertionError
 """
 _GROUPS = [group.split() for group in _RIVALS.split(",")]
