@@ -50,7 +50,7 @@ class Candidate(NamedTuple):
 
     @property
     def statement(self) -> ast.stmt:
-        return self.view.statement_of(self.edit.node)  # type: ignore[no-any-return]
+        return self.view.statement_of(self.edit.node)
 
     @property
     def kind(self) -> Kind:
