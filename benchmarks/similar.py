@@ -132,7 +132,7 @@ def planted(options: argparse.Namespace) -> None:
 
 
 def innocent(options: argparse.Namespace) -> None:
-    """Models wrote the trials' files, each apart from the others. They are a class of six."""
+    """Models wrote the trials' files, each apart from the others."""
     for name, assignment in COURSE.assignments.items():
         fingerprinter, rng = fingerprinter_for(assignment), random.Random(options.seeds[0])
         texts = list(map(read_text, sorted(ROOT.glob(f"benchmarks/trials/*/{name}/*.py"))))
