@@ -99,7 +99,8 @@ CLASS = [
 def test_the_smallest_public_failure_comes_first():
     sizes = [("unknown", 0, False), ("big", 90, False), ("hidden", 1, True), ("small", 4, False)]
     tests = [failure(label, size=size, hidden=hidden) for label, size, hidden in sizes]
-    assert [each.label for each in complaints(tests)] == ["small", "big", "unknown", "hidden"]
+    labels = [each.label.rpartition(": ")[2] for each in complaints(tests)]
+    assert labels == ["small", "big", "unknown", "hidden"]
     assert "small" in check_report(result(exercise(tests=tuple(tests))), None).plain
 
 
