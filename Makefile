@@ -26,7 +26,7 @@ lint: $(READY)
 	$(BIN)/headwork starters --check
 
 audit: $(READY)
-	$(BIN)/headwork audit --strict --fresh --seeds 3
+	$(BIN)/headwork audit $(NAMES) --strict --fresh --seeds 3
 
 starters: $(READY)
 	$(BIN)/headwork starters
