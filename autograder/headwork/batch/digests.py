@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec.structs import replace
 
 from headwork.course import Assignment
-from headwork.course.shipping import MANIFEST
+from headwork.course.questions import STAFF_QUESTIONS
+from headwork.course.shipping import MANIFEST, TESTS
 from headwork.files import ENGINE, read_text
 from headwork.result import Result
 from headwork.sandbox.launcher import switched_off
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from headwork.checks.collect import Suite
 
 _SCORING_ROOMS = ("checks", "course", "grading", "intake", "sandbox", "slips", ".")
-_TESTS = ("test_public.py", "test_hidden.py", "probes.py")
+_TESTS = (*TESTS, "test_hidden.py")
 
 
 class Basis(NamedTuple):
@@ -62,7 +63,7 @@ def exercise_digests(assignment: Assignment, suite: "Suite") -> dict[str, str]:
         *tests,
         *mistakes,
         assignment.public / MANIFEST,
-        assignment.staff_folder / "questions.toml",
+        assignment.staff_folder / STAFF_QUESTIONS,
     }
     layout = [(each.name, each.uses, each.drop, each.forbidden) for each in manifest.exercises]
     settings = replace(manifest, title="", exercises=(), questions=(), closing_questions=False)

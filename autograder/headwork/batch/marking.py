@@ -41,14 +41,19 @@ class Job:
     remarks: tuple[str, ...]  # from the platform
     problems: tuple[str, ...]  # with the files
 
-    def basis(self, shared: Basis) -> Basis:
+    @property
+    def work(self) -> str:
+        """A digest of the submission alone."""
         files = [
             (path, hashlib.sha256(data).hexdigest()) for path, data in sorted(self.files.items())
         ]
-        return shared._replace(work=digest(files, self.main, self.remarks, self.problems))
+        return digest(files, self.main, self.remarks, self.problems)
+
+    def basis(self, shared: Basis) -> Basis:
+        return shared._replace(work=self.work)
 
     def digest(self, conditions: str) -> str:  # a released name
-        return digest(conditions, self.basis(Basis("", "", "", "")))
+        return digest(conditions, self.work)
 
 
 @dataclass(frozen=True)
@@ -106,7 +111,7 @@ def mark(
 
 
 def work_digest(submission: Submission) -> str:
-    return _read(submission).basis(Basis("", "", "", "")).work
+    return _read(submission).work
 
 
 def _read(submission: Submission) -> Job:

@@ -67,8 +67,12 @@ def read_overrides(path: Path, students: Sequence[Student]) -> list[Override]:
 
 
 def adjusted(result: Result, overrides: Sequence[Override]) -> Result:
-    """Extra credit may pass the maximum, but no score falls below zero."""
     adjustments = tuple(Adjustment(o.points, o.comment) for o in overrides if o.is_for(result))
+    return totalled(result, adjustments)
+
+
+def totalled(result: Result, adjustments: tuple[Adjustment, ...]) -> Result:
+    """Extra credit may pass the maximum, but no score falls below zero."""
     earned = sum(exercise.score for exercise in result.exercises) + result.kept
     earned += sum(question.score or 0.0 for question in result.questions)
     score = max(0.0, round(earned + sum(each.points for each in adjustments), 2))

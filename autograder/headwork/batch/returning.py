@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from headwork.batch.folder import Folder
+from headwork.batch.overrides import totalled
 from headwork.files import replacing
 from headwork.intake.submission import Submission
 from headwork.reports.pages import render
@@ -52,7 +53,4 @@ def _shared(submission: Submission, results: Sequence[Result]) -> Result:
     first, name = results[0], submission.students[0].group or "Your group"
     common = tuple(a for a in first.adjustments if all(a in each.adjustments for each in results))
     kept = min(each.kept for each in results)
-    parts = [each.score for each in first.exercises] + [each.points for each in common]
-    score = sum(parts) + sum(each.score or 0 for each in first.questions) + kept
-    group = replace(first, student=name, name=name, student_id="")
-    return replace(group, adjustments=common, kept=kept, score=max(0.0, round(score, 2)))
+    return totalled(replace(first, student=name, name=name, student_id="", kept=kept), common)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from headwork.cli.common import CourseOption, course_for
-from headwork.cli.staff import _check_bundle, say
+from headwork.cli.staff import check_bundle, say
 from headwork.errors import UserError
 
 
@@ -47,7 +47,7 @@ def debug(
             from headwork.platforms.bundle import unpacked_bundle
 
             opened = stack.enter_context(unpacked_bundle(bundle))
-            _check_bundle(opened, bundle, result.assignment, None)
+            check_bundle(opened, bundle, result.assignment, None)
             assignment = opened.assignment
         else:
             assignment = course_for(context, course).assignment(result.assignment)

@@ -125,7 +125,7 @@ def grade(
     with contextlib.ExitStack() as stack:
         if bundle:
             opened = stack.enter_context(unpacked_bundle(bundle))
-            _check_bundle(opened, bundle, name, seed)
+            check_bundle(opened, bundle, name, seed)
             assignment, seed = opened.assignment, opened.label.seed
         else:
             assignment = course_for(context, course).assignment(name)
@@ -272,7 +272,7 @@ def _label(result: "Result") -> str:
     return result.student if known else f"{result.name} ({result.student})"
 
 
-def _check_bundle(bundle: "Bundle", path: Path, name: str, seed: int | None) -> None:
+def check_bundle(bundle: "Bundle", path: Path, name: str, seed: int | None) -> None:
     import importlib.metadata
 
     from headwork import __version__

@@ -24,7 +24,7 @@ from dulwich.object_format import SHA1
 
 from headwork.errors import UserError
 from headwork.files import decode
-from headwork.intake.tree import MAX_ENTRIES, MAX_FILE, Entry, _without_clutter, is_junk
+from headwork.intake.tree import MAX_ENTRIES, MAX_FILE, Entry, is_junk, without_clutter
 
 MAX_RECORD = 16 * 2**20  # a commit, one folder's list of files, or a list of branches
 MAX_NESTING = 40  # folders
@@ -110,7 +110,7 @@ class Repository(contextlib.AbstractContextManager["Repository"]):
                     blobs[folder / name] = sha, not stat.S_ISREG(mode)
                 elif len(folder.parts) < MAX_NESTING:
                     pending.append((folder / name, sha))
-        kept = _without_clutter([Entry(path, 0, bytes) for path in blobs])
+        kept = without_clutter([Entry(path, 0, bytes) for path in blobs])
         size = functools.cache(self._size)
         return [
             Entry(path, size(sha), functools.partial(_contents, self._folder, sha, path), link)

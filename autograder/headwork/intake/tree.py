@@ -58,7 +58,7 @@ class Entry:
 def entries_of(path: Path, skip: Path | None = None) -> list[Entry]:
     """The files in a folder or an archive, less the clutter."""
     if path.is_dir():
-        return _without_clutter(list(_walk(path, skip)))
+        return without_clutter(list(_walk(path, skip)))
     return unzipped(path, path.name)
 
 
@@ -83,7 +83,7 @@ def without_ending(name: str) -> str:
 def unzipped(source: Path | io.BytesIO, name: str, limit: int = MAX_TAR) -> list[Entry]:
     """The files in a zip, or in a tar file that unpacks to no more than ``limit`` bytes."""
     if _TAR.search(name):
-        return _without_clutter(_untarred(source, name, limit))
+        return without_clutter(_untarred(source, name, limit))
     try:
         archive = zipfile.ZipFile(source)
     except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError) as error:
@@ -95,7 +95,7 @@ def unzipped(source: Path | io.BytesIO, name: str, limit: int = MAX_TAR) -> list
         if path := _inside(_name_of(member), member.filename.endswith("/")):
             read = functools.partial(_read_member, archive, member, name)
             entries.append(Entry(path, member.file_size, read, _is_link(member)))
-    return _without_clutter(entries)
+    return without_clutter(entries)
 
 
 def code_files(entries: list[Entry]) -> tuple[dict[PurePosixPath, bytes], list[str]]:
@@ -203,7 +203,7 @@ def _walk(root: Path, skip: Path | None) -> Iterator[Entry]:
             yield Entry(inside / _normal(name), info.st_size, (here / name).read_bytes, special)
 
 
-def _without_clutter(entries: list[Entry]) -> list[Entry]:
+def without_clutter(entries: list[Entry]) -> list[Entry]:
     """Leave out hidden files, caches, virtual environments and a release's copy of the checker."""
     homes = {e.path.parent for e in entries if e.path.name == "pyvenv.cfg"}
     homes |= {e.path.parents[1] for e in entries if e.path.parent.name == "conda-meta"}
